@@ -1,0 +1,5 @@
+"""The one error that means "the input or a setting is wrong", as opposed to a bug."""
+
+
+class InputError(ValueError):
+    """Its message is the whole report: a script prints it and exits without a traceback."""
