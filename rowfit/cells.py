@@ -1,0 +1,461 @@
+"""From text to numbers, dates and category labels.
+
+"1,234" and "01/02/2024" each have two meanings, so a cell is parsed both ways. Cells that make
+sense only one way are the evidence that settles the others.
+"""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rowfit.errors import InputError
+
+if TYPE_CHECKING:
+    from rowfit.reading import Table
+
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+BLANK = re.compile(
+    r"|[-–—?.]+|n/?a|n\.a\.?|<na>|nat|null|none|nil|missing|\\n|[-+]?(nan|inf|infinity|∞)"
+    r"|#(n/a|name\?|(div/0|value|ref|num|null)!)",
+    re.IGNORECASE,
+)
+CURRENCY = r"[A-Z]{0,2}[$¢£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|KRW|INR|CAD|AUD|Rs\.?|kr\.?"
+NUMBER = re.compile(
+    rf"(?P<before>[-+( ]*)(?P<currency>{CURRENCY})?(?P<between>[-+( ]*)"
+    r"(?P<digits>[.,]?[0-9]+(?:[.,' ][0-9]+)*\.?)(?P<exponent>[eE][-+]?[0-9]+)?(?P<closing>\)?)"
+    # A capital that touches the digits makes a code (2Story, 3B), unless all are capitals (8GB).
+    rf"(?P<unit> ?(?:{CURRENCY}|%)|(?: |(?![A-Z](?![A-Z])))(?:°|[^\W\d_]){{1,8}}[23]?(?:/\w+)?)?"
+    r"(?P<after> ?[-)]?)"
+)
+DIGITS = [  # With a decimal point, then with a decimal comma. Groups of two are Indian lakhs.
+    re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d\d\d?)*[{group}' ]\d{{3}})(?:[{mark}](\d*))?")
+    for mark, group in (".,", ",.")
+]
+DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+    r"[-/., 年년]+(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/., 月월]+(\d{1,4}))?[.日일月월]?"
+    r"(?:[t, ]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)?([-+]\d\d:?\d*)?)?"
+)
+MONTHS = "january february march april may june july august september october november december"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read ambiguous cells: as the user's flags say, or as training read a column."""
+
+    decimal: str | None = None  # "." or ","
+    date_format: str | None = None  # for strptime
+
+
+def read_columns(
+    table: "Table", flags: Reading, as_text: Collection[str] = ()
+) -> tuple[pd.DataFrame, dict[str, Reading], list[str]]:
+    """Decide each column's kind. Returns the typed frame, how each was read, and notes."""
+    usual = Reading(flags.decimal or decimal_mark(table.cells.drop(columns=list(as_text))))
+    results, undecided = {}, []
+    for name, column in table.cells.items():
+        try:
+            results[name] = (
+                (to_labels(column), Reading(), [])
+                if name in as_text
+                else _read_column(column, flags, usual, table.separator)
+            )
+        except InputError:
+            undecided.append(name)
+    # A second chance: another date column may have shown whether days or months come first.
+    orders = {reading.date_format for _, reading, _ in results.values()} & {DAY_FIRST, MONTH_FIRST}
+    usual = Reading(usual.decimal, orders.pop() if len(orders) == 1 else None)
+    for name in undecided:
+        results[name] = _read_column(table.cells[name], flags, usual, table.separator)
+
+    frame = pd.DataFrame({name: results[name][0] for name in table.cells}, copy=False)
+    notes = ["Numbers are read with a decimal comma."] if usual.decimal == "," else []
+    notes += [note for name in frame for note in results[name][2]]
+    return frame, {name: results[name][1] for name in frame}, notes
+
+
+def _read_column(
+    column: pd.Series, flags: Reading, usual: Reading, separator: str
+) -> tuple[Any, Reading, list[str]]:
+    if flags.date_format:  # Dates such as 20240131 would otherwise pass for numbers.
+        sample = [cell for cell in _sample(column, 200) if kind_of(cell) != "blank"]
+        if sample and all(_strptime(cell, flags.date_format) for cell in sample):
+            return _dates(column, flags, usual)
+    if plain := _plain_numbers(column, flags.decimal or usual.decimal, separator):
+        return plain
+    if not any(kind_of(cell) in ("number", "date") for cell in set(_sample(column, 1000))):
+        labels = to_labels(column)
+        names = labels[labels != ""].unique()
+        if all(kind_of(name) == "blank" for name in names) and len(names) < 2:
+            return np.full(len(column), np.nan), usual, []
+        if not all(kind_of(name) != "word" for name in names):
+            return labels, Reading(), []
+
+    codes, cells = _distinct(column)
+    counts = np.bincount(codes, minlength=len(cells))
+    kinds = np.array([kind_of(cell) for cell in cells])
+    kind = "date" if counts[kinds == "date"].sum() > counts[kinds == "number"].sum() else "number"
+    good = kinds == kind
+    if kind == "number":
+        good &= _same_unit([_parse_number(cell)[2] for cell in cells], counts)[0]
+    stray = ~good & (kinds != "blank")
+    n_good, n_stray = counts[good].sum(), counts[stray].sum()
+    # One word that stands for "unknown" can be frequent without making the column categories.
+    placeholder = stray.sum() <= 2 and good.sum() > 20
+    if n_good > n_stray and (n_stray <= max(1, n_good / 4) or placeholder):
+        return (
+            _dates(column, flags, usual)
+            if kind == "date"
+            else _numbers(column, flags, usual, separator)
+        )
+    if n_stray == 0 or n_good < n_stray / 4:
+        return to_labels(column), Reading(), []
+    note = (
+        f"Column {column.name!r} mixes {kind}s ({n_good:,}, like {cells[good.argmax()]!r}) with "
+        f"other text ({n_stray:,}, like {cells[stray.argmax()]!r}), so it is read as text."
+    )
+    return to_labels(column), Reading(), [note]
+
+
+def kind_of(cell: Any) -> str:
+    """What one cell looks like on its own: "blank", "number", "date" or "word"."""
+    if BLANK.fullmatch(_label(cell)):
+        return "blank"
+    if _parse_number(cell)[:2] != (None, None):
+        return "number"
+    return "date" if any(_parse_date(cell)) else "word"
+
+
+# Numbers
+
+
+def to_numbers(
+    column: pd.Series, flags: Reading, trained: Reading, separator: str = ","
+) -> tuple[np.ndarray, list[str]]:
+    """Read a column that is known to hold numbers, as float64 with NaN for blanks."""
+    if column.dtype.kind in "fiub":
+        values = np.asarray(column.array.to_numpy(dtype=float, na_value=np.nan))
+        return np.where(np.isfinite(values), values, np.nan), []
+    plain = _plain_numbers(column, flags.decimal or trained.decimal, separator)
+    values, _, notes = plain or _numbers(column, flags, trained, separator)
+    return values, notes
+
+
+def decimal_mark(cells: pd.DataFrame) -> str | None:
+    """The decimal mark that most of a file's number columns show, or None if they don't tell."""
+    lead = 0  # columns for the point, less columns for the comma
+    for _, column in cells.items():
+        if column.dtype != TEXT or not (_contains(column, ".") or _contains(column, ",")):
+            continue
+        for size in (8, 2000):  # The first look nearly always settles it.
+            sample = {cell for cell in _sample(column, size) if not BLANK.fullmatch(_label(cell))}
+            pairs = [_parse_number(cell)[:2] for cell in sample]
+            if pairs.count((None, None)) > len(pairs) / 2:
+                break
+            if vote := sum((comma is None) - (point is None) for point, comma in pairs):
+                lead += 1 if vote > 0 else -1
+                break
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def _plain_numbers(
+    column: pd.Series, mark: str | None, separator: str
+) -> tuple[np.ndarray, Reading, list[str]] | None:
+    """The fast path: Arrow converts a column of bare numbers and empty cells in one call."""
+    if column.dtype != TEXT:
+        return None
+    text = pa.array(column.array)
+    if _contains(column, "."):
+        if mark == "," or (separator == ";" and (mark is None or len(column) < 1000)):
+            return None  # The points may mark thousands.
+        mark = "."
+    elif mark == "," and len(column) >= 1000:
+        text = pc.replace_substring(text, ",", ".")
+    try:
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.ascii_trim_whitespace(text)
+        blank = pc.is_in(text, pa.array(["", "NA", "?"], text.type))
+        try:
+            numbers = pc.if_else(blank, None, text).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    values = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan), Reading(mark), []
+
+
+def _numbers(
+    column: pd.Series, flags: Reading, usual: Reading, separator: str
+) -> tuple[np.ndarray, Reading, list[str]]:
+    codes, cells = _distinct(column)
+    points, commas, units = zip(*map(_parse_number, cells), strict=True)
+    point, comma = np.array(points, dtype=float), np.array(commas, dtype=float)
+    lead = np.isnan(comma).sum() - np.isnan(point).sum()
+    shown = None if lead == 0 else "." if lead > 0 else ","
+    mark, notes = flags.decimal or shown or usual.decimal, []
+    ambiguous = np.abs(point - comma) > 0
+    if ambiguous.any() and not (flags.decimal or shown):
+        example = cells[ambiguous.argmax()].strip()
+        with_comma = any("," in cells[i] for i in np.flatnonzero(ambiguous))
+        if mark is None and (separator == ";" or (with_comma and separator != ",")):
+            raise InputError(
+                f"Column {column.name!r} is ambiguous: {example!r} could hold a decimal mark or a "
+                "thousands separator. Name the decimal mark with --decimal . or --decimal ,"
+            )
+        mark = mark or "."
+        if with_comma or mark == "," or separator == ";":
+            value = (comma if mark == "," else point)[ambiguous.argmax()]
+            notes.append(
+                f"Column {column.name!r}: {example!r} is read as {value:g} (--decimal changes it)."
+            )
+    values, other = (comma, point) if mark == "," else (point, comma)
+    if not flags.decimal:  # A cell with only one meaning keeps it, whatever its neighbours show.
+        values = np.where(np.isnan(values), other, values)
+    same, unit = _same_unit(units, np.bincount(codes, minlength=len(cells)))
+    values = np.where(same & np.isfinite(values), values, np.nan)
+    if unit:
+        notes.append(f"Column {column.name!r}: numbers are read without their {unit!r}.")
+    what = f"numbers with --decimal {flags.decimal!r}" if flags.decimal else "numbers"
+    notes += _unreadable(column, codes, cells, np.isnan(values), what)
+    return values[codes], Reading(mark), notes
+
+
+def _parse_number(cell: Any) -> tuple[float | None, float | None, str | None]:
+    """A cell's value with a decimal point, its value with a decimal comma, and its unit."""
+    if not isinstance(cell, str):
+        with suppress(TypeError, ValueError, OverflowError):
+            return float(cell), float(cell), ""
+        return None, None, None
+    text = _clean(cell).replace("−", "-").replace("–", "-").replace("’", "'")
+    match = NUMBER.fullmatch(text)
+    if not match:
+        zero = re.fullmatch(rf"({CURRENCY}) ?-|- ?({CURRENCY})", text)  # as accountants write it
+        return (0.0, 0.0, zero[1] or zero[2]) if zero else (None, None, None)
+    before, currency, between, digits, exponent, closing, unit, after = match.groups("")
+    sign = (before + between + closing + after).replace(" ", "")
+    if sign not in ("", "+", "-", "()"):
+        return None, None, None
+    minus = "-" if sign in ("-", "()") else ""
+    point, comma = (
+        float(f"{minus}{re.sub('[^0-9]', '', parts[1])}.{parts[2] or 0}{exponent}")
+        if (parts := pattern.fullmatch(digits))
+        else None
+        for pattern in DIGITS
+    )
+    return point, comma, None if point is None and comma is None else currency + unit.strip()
+
+
+def _same_unit(units: Collection[str | None], counts: np.ndarray) -> tuple[np.ndarray, str]:
+    """Which cells are bare numbers or carry the column's unit, and that unit."""
+    tally: Counter[str] = Counter()
+    for unit, count in zip(units, counts.tolist(), strict=True):
+        if unit is not None:
+            tally[unit] += count
+    bare = tally.pop("", 0)
+    unit, count = tally.most_common(1)[0] if tally else ("", 0)
+    # An odd "$12" among bare numbers is 12, but an odd "12k" is not, nor is "5 kg" among "3 lb".
+    if not re.fullmatch(f"{CURRENCY}|%", unit) and count < 0.9 * (bare + tally.total()):
+        unit = ""
+    return np.array([each in ("", unit) for each in units]), unit
+
+
+# Dates
+
+
+def to_dates(column: pd.Series, flags: Reading, trained: Reading) -> tuple[pd.Series, list[str]]:
+    """Read a column that is known to hold dates, as naive UTC with NaT for blanks."""
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return column.dt.tz_convert(None), []
+    if isinstance(column.dtype, np.dtypes.DateTime64DType):
+        return column, []
+    dates, _, notes = _dates(column, flags, trained)
+    return dates, notes
+
+
+def _dates(
+    column: pd.Series, flags: Reading, usual: Reading
+) -> tuple[pd.Series, Reading, list[str]]:
+    codes, cells = _distinct(column)
+    # A format of the user's own, such as %y%m%d, is followed to the letter where it fits.
+    custom = usual.date_format not in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
+    exact = flags.date_format or (usual.date_format if custom else None)
+    fitted = [_strptime(cell, exact) if exact else None for cell in cells]
+    pairs = [(fit, fit) if fit else _parse_date(c) for fit, c in zip(fitted, cells, strict=True)]
+    order, notes = _day_or_month_first(column, cells, pairs, flags, usual)
+    dates = [pair[order == MONTH_FIRST] for pair in pairs]
+    for i in [i for i, found in enumerate(dates) if not found]:
+        if re.fullmatch(r"[1-7]\d{4}(\.\d+)?", serial := _label(cells[i])):
+            dates[i] = datetime(1899, 12, 30) + timedelta(seconds=round(float(serial) * 86400))
+            notes[1:] = [f"Column {column.name!r}: {serial} is read as a spreadsheet's day number."]
+        elif len(serial) == 8:
+            dates[i] = _strptime(serial, "%Y%m%d")
+    values = pa.array(dates, pa.timestamp("us")).to_numpy(zero_copy_only=False)
+    notes += _unreadable(column, codes, cells, np.isnat(values), "dates that fit one --date-format")
+    reading = Reading(date_format=exact if any(fitted) else order or YEAR_FIRST)
+    return pd.Series(values[codes], column.index, name=column.name), reading, notes
+
+
+def _day_or_month_first(
+    column: pd.Series, cells: list[Any], pairs: list[Any], flags: Reading, usual: Reading
+) -> tuple[str | None, list[str]]:
+    def order_of(date_format: str | None) -> str | None:
+        start = re.match(r"%(d\W*%m|m\W*%d)", date_format or "")
+        return start and (DAY_FIRST if start[1][0] == "d" else MONTH_FIRST)  # type: ignore[return-value]
+
+    if order := order_of(flags.date_format):
+        return order, []
+    differing = [
+        (cell, *pair) for cell, pair in zip(cells, pairs, strict=True) if pair[0] != pair[1]
+    ]
+    if not differing:
+        return order_of(usual.date_format), []
+    examples, by_day, by_month = zip(*differing, strict=True)
+    reason = ""
+    if all(by_day) != all(by_month):
+        order = DAY_FIRST if all(by_day) else MONTH_FIRST
+    elif all(by_day) and not (order := order_of(usual.date_format)):
+        for candidate, dates in ((DAY_FIRST, by_day), (MONTH_FIRST, by_month)):
+            days = {pair[0].date() for pair in pairs if pair[0]}
+            if len(days) > 1 and all(found.day == 1 for found in dates):
+                order, reason = candidate, ", as month starts"
+    if not order:
+        problem = (
+            f"{examples[0]!r} could be either" if all(by_day) else "it has dates of both kinds"
+        )
+        raise InputError(
+            f"Column {column.name!r} doesn't show whether the day or the month comes first: "
+            f"{problem}. Say which, as in --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}"
+        )
+    first, found = ("day", by_day[0]) if order == DAY_FIRST else ("month", by_month[0])
+    return order, [
+        f"Column {column.name!r}: dates are read {first} first{reason} "
+        f"({examples[0]!r} is {found.date()})."
+    ]
+
+
+def _parse_date(cell: Any) -> tuple[datetime | None, datetime | None]:
+    """A cell's date if the day comes first, and if the month does."""
+    text = _label(cell).lower()
+    match = DATE.fullmatch(text)
+    if not match or re.fullmatch(r"\d\.\d+\.\d\d|\d+\.\d\.\d\d|[\d ]+|\d+[.,]\d+", text):
+        return None, None  # 1.2.10 is a version
+    a, b, c, hour, minute, second, half, offset = match.groups("")
+
+    def build(year: str, month: str, day: str) -> datetime | None:
+        if month.isalpha():
+            found = [i for i, name in enumerate(MONTHS.split(), 1) if name.startswith(month)]
+            month = str(found[0]) if found else ""
+        if len(year) == 2:
+            year = ("19" if year >= "69" else "20") + year  # strptime's rule
+        with suppress(ValueError, OverflowError):
+            hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+            stamp = f"{year}-{month:0>2}-{day:0>2}T{hours:02}:{minute or '00'}:{second or '00'}"
+            return _naive(datetime.fromisoformat(stamp + offset))
+        return None
+
+    if not c:  # a month of a year
+        found = build(a, b, "1") if len(a) == 4 and a.isdigit() else None
+        found = found or (build(b, a, "1") if len(b) == 4 else None)
+        found = found if found and 1800 < found.year < 2200 else None
+    elif len(a) == 4 and a.isdigit():
+        found = build(a, b, c)
+    elif a.isalpha() or b.isalpha():
+        found = build(c, a, b) if a.isalpha() else build(c, b, a)
+    else:
+        return build(c, b, a), build(c, a, b)
+    return found, found
+
+
+def _strptime(cell: Any, date_format: str) -> datetime | None:
+    try:
+        return _naive(datetime.strptime(_label(cell), date_format))
+    except (ValueError, re.error) as error:
+        if isinstance(error, re.error) or "%" not in date_format or "in format" in str(error):
+            message = f"--date-format {date_format!r} is not a format like {DAY_FIRST}"
+            raise InputError(message) from None
+        return None
+
+
+def _naive(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+# Labels
+
+
+def to_labels(column: pd.Series) -> pd.Series:
+    """Category names, spelled the same whether a file or a frame supplied them."""
+    codes, cells = _distinct(column)
+    labels = pa.array([_label(cell) for cell in cells], pa.large_string()).take(codes)
+    return pd.Series(TEXT.__from_arrow__(labels), column.index, name=column.name, copy=False)
+
+
+def _label(cell: Any) -> str:
+    if isinstance(cell, float | np.floating) and math.isfinite(cell) and cell == int(cell):
+        return str(int(cell))
+    text = _clean(str(cell))
+    if isinstance(cell, date):
+        return text.removesuffix(" 00:00:00")
+    if text.lower() in ("true", "false"):
+        return text.capitalize()
+    return text.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", text) else text
+
+
+def _clean(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
+
+
+# Shared by all kinds
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position in a list of the distinct cells, so that each is parsed only once."""
+    if len(column) == 1:
+        cell = column.array[0]
+        return np.zeros(1, dtype=int), ["" if pd.isna(cell) else cell]
+    codes, uniques = column.array.factorize()
+    cells = [*(uniques.tolist() if column.dtype == TEXT else uniques), ""]
+    return codes % len(cells), cells  # A missing value's code is -1, which becomes the "".
+
+
+def _sample(column: pd.Series, size: int) -> list[str]:
+    step = max(1, len(column) // size)
+    if len(column) > 100_000:  # Arrow would copy the whole column to take rows from it.
+        return [column.array[i] for i in range(0, len(column), step)]
+    return column.array[::step].tolist()
+
+
+def _contains(column: pd.Series, character: str) -> bool:
+    """Search the bytes behind a text column, which is far quicker than looking cell by cell."""
+    text = pa.array(column.array)
+    chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    if len(column) < 100:
+        return any(character in cell for cell in text.drop_null().to_pylist())
+    return any(character.encode() in bytes(chunk.buffers()[2] or b"") for chunk in chunks)
+
+
+def _unreadable(
+    column: pd.Series, codes: np.ndarray, cells: list[Any], missing: np.ndarray, what: str
+) -> list[str]:
+    """Report the cells that held something and still gave no value."""
+    bad = [i for i in np.flatnonzero(missing) if not BLANK.fullmatch(_label(cells[i]))]
+    if not bad:
+        return []
+    counts = np.bincount(codes, minlength=len(cells))
+    n_bad, n_good = counts[bad].sum(), counts[~missing].sum()
+    found = f"{n_bad:,} of {n_bad + n_good:,} cells, like {str(cells[bad[0]])[:40]!r}"
+    if n_bad > n_good and n_bad + n_good > 3:
+        raise InputError(f"Column {column.name!r} should hold {what}, but {found}, do not.")
+    return [f"Column {column.name!r} holds {what}; unreadable and left blank: {found}."]
