@@ -93,19 +93,13 @@ def _read_column(
         sample = [cell for cell in _sample(column, 200) if kind_of(cell) != "blank"]
         if sample and all(_strptime(cell, flags.date_format) for cell in sample):
             return _dates(column, flags, usual)
-    if plain := _plain_numbers(column, flags.decimal or usual.decimal, separator):
+    if plain := _plain_numbers(column, flags, usual, separator):
         return plain
-    if not any(kind_of(cell) in ("number", "date") for cell in set(_sample(column, 1000))):
-        labels = to_labels(column)
-        names = labels[labels != ""].unique()
-        if all(kind_of(name) == "blank" for name in names) and len(names) < 2:
-            return np.full(len(column), np.nan), usual, []
-        if not all(kind_of(name) != "word" for name in names):
-            return labels, Reading(), []
-
-    codes, cells = _distinct(column)
-    counts = np.bincount(codes, minlength=len(cells))
-    kinds = np.array([kind_of(cell) for cell in cells])
+    tally = Counter(_sample(column[column.str.strip() != ""], 2000))
+    cells, counts = list(tally), np.array(list(tally.values()), dtype=int)
+    kinds = np.array([kind_of(cell) for cell in cells], dtype=str)
+    if len(cells) < 2 and all(kinds == "blank"):
+        return np.full(len(column), np.nan), Reading(), []
     kind = "date" if counts[kinds == "date"].sum() > counts[kinds == "number"].sum() else "number"
     good = kinds == kind
     if kind == "number":
@@ -115,16 +109,15 @@ def _read_column(
     # One word that stands for "unknown" can be frequent without making the column categories.
     placeholder = stray.sum() <= 2 and good.sum() > 20
     if n_good > n_stray and (n_stray <= max(1, n_good / 4) or placeholder):
-        return (
-            _dates(column, flags, usual)
-            if kind == "date"
-            else _numbers(column, flags, usual, separator)
-        )
-    if n_stray == 0 or n_good < n_stray / 4:
+        if kind == "date":
+            return _dates(column, flags, usual)
+        return _numbers(column, flags, usual, separator)
+    share = counts[kinds == kind].sum() / max(1, n_good + n_stray)
+    if share < 0.2:
         return to_labels(column), Reading(), []
     note = (
-        f"Column {column.name!r} mixes {kind}s ({n_good:,}, like {cells[good.argmax()]!r}) with "
-        f"other text ({n_stray:,}, like {cells[stray.argmax()]!r}), so it is read as text."
+        f"Column {column.name!r} is read as text: only {n_good / (n_good + n_stray):.0%} of it is "
+        f"{kind}s of one kind, and the rest is like {cells[stray.argmax()][:40]!r}."
     )
     return to_labels(column), Reading(), [note]
 
@@ -148,52 +141,66 @@ def to_numbers(
     if column.dtype.kind in "fiub":
         values = np.asarray(column.array.to_numpy(dtype=float, na_value=np.nan))
         return np.where(np.isfinite(values), values, np.nan), []
-    plain = _plain_numbers(column, flags.decimal or trained.decimal, separator)
+    plain = _plain_numbers(column, flags, trained, separator)
     values, _, notes = plain or _numbers(column, flags, trained, separator)
     return values, notes
 
 
 def decimal_mark(cells: pd.DataFrame) -> str | None:
     """The decimal mark that most of a file's number columns show, or None if they don't tell."""
-    lead = 0  # columns for the point, less columns for the comma
-    for _, column in cells.items():
-        if column.dtype != TEXT or not (_contains(column, ".") or _contains(column, ",")):
-            continue
-        for size in (8, 2000):  # The first look nearly always settles it.
-            sample = {cell for cell in _sample(column, size) if not BLANK.fullmatch(_label(cell))}
+    marks = [_shown_mark(column) for _, column in cells.items() if column.dtype == TEXT]
+    return _leader(marks.count(".") - marks.count(","))
+
+
+def _shown_mark(column: pd.Series) -> str | None:
+    if _contains(column, ".") or _contains(column, ","):
+        for size in (4, 500):  # The first look nearly always settles it.
+            sample = {cell for cell in _sample(column, size) if not BLANK.fullmatch(cell.strip())}
             pairs = [_parse_number(cell)[:2] for cell in sample]
             if pairs.count((None, None)) > len(pairs) / 2:
                 break
-            if vote := sum((comma is None) - (point is None) for point, comma in pairs):
-                lead += 1 if vote > 0 else -1
-                break
-    return None if lead == 0 else "." if lead > 0 else ","
+            if lead := sum((comma is None) - (point is None) for point, comma in pairs):
+                return _leader(lead)
+    return None
+
+
+def _leader(points_less_commas: int) -> str | None:
+    return None if points_less_commas == 0 else "." if points_less_commas > 0 else ","
 
 
 def _plain_numbers(
-    column: pd.Series, mark: str | None, separator: str
+    column: pd.Series, flags: Reading, usual: Reading, separator: str
 ) -> tuple[np.ndarray, Reading, list[str]] | None:
-    """The fast path: Arrow converts a column of bare numbers and empty cells in one call."""
+    """The fast path, for a column of bare numbers that leaves no doubt: Arrow converts it whole."""
     if column.dtype != TEXT:
         return None
-    text = pa.array(column.array)
-    if _contains(column, "."):
-        if mark == "," or (separator == ";" and (mark is None or len(column) < 1000)):
-            return None  # The points may mark thousands.
-        mark = "."
-    elif mark == "," and len(column) >= 1000:
+    text, notes = pa.array(column.array), []
+    marks = [mark for mark in ".," if _contains(column, mark)]
+    mark = marks[0] if marks else None
+    doubt = mark == "," or (mark and (usual.decimal == "," or separator == ";"))
+    if len(marks) > 1 or (mark and flags.decimal not in (None, mark)):
+        return None
+    if doubt and _shown_mark(column) != mark:
+        return None
+    if mark == ",":
         text = pc.replace_substring(text, ",", ".")
     try:
         numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        text = pc.ascii_trim_whitespace(text)
-        blank = pc.is_in(text, pa.array(["", "NA", "?"], text.type))
-        try:
-            numbers = pc.if_else(blank, None, text).cast(pa.float64())
-        except pa.ArrowInvalid:
+    except pa.ArrowInvalid:  # A few blanks or words shouldn't send a long column the slow way.
+        if len(column) < 1000 or kind_of(column.array[len(column) // 2]) in ("word", "date"):
             return None
+        text = pc.ascii_trim_whitespace(text)
+        bare = pc.match_substring_regex(text, r"^-?\d+(\.\d*)?([eE][-+]?\d+)?$").fill_null(False)
+        rest = column[~bare.to_numpy(zero_copy_only=False)].value_counts()
+        if len(rest) > 100 or "number" in map(kind_of, rest.index):
+            return None
+        words = {cell: count for cell, count in rest.items() if kind_of(cell) != "blank"}
+        if sum(words.values()) > pc.sum(bare).as_py() / 4 or rest.sum() == len(column):
+            return None
+        notes = _unreadable(column, words, pc.sum(bare).as_py(), "numbers")
+        numbers = pc.if_else(bare, text, None).cast(pa.float64())
     values = numbers.to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(values), values, np.nan), Reading(mark), []
+    return np.where(np.isfinite(values), values, np.nan), Reading(mark), notes
 
 
 def _numbers(
@@ -202,8 +209,7 @@ def _numbers(
     codes, cells = _distinct(column)
     points, commas, units = zip(*map(_parse_number, cells), strict=True)
     point, comma = np.array(points, dtype=float), np.array(commas, dtype=float)
-    lead = np.isnan(comma).sum() - np.isnan(point).sum()
-    shown = None if lead == 0 else "." if lead > 0 else ","
+    shown = _leader(np.isnan(comma).sum() - np.isnan(point).sum())
     mark, notes = flags.decimal or shown or usual.decimal, []
     ambiguous = np.abs(point - comma) > 0
     if ambiguous.any() and not (flags.decimal or shown):
@@ -223,13 +229,14 @@ def _numbers(
     values, other = (comma, point) if mark == "," else (point, comma)
     if not flags.decimal:  # A cell with only one meaning keeps it, whatever its neighbours show.
         values = np.where(np.isnan(values), other, values)
-    same, unit = _same_unit(units, np.bincount(codes, minlength=len(cells)))
+    counts = np.bincount(codes, minlength=len(cells))
+    same, unit = _same_unit(units, counts)
     values = np.where(same & np.isfinite(values), values, np.nan)
     if unit:
         notes.append(f"Column {column.name!r}: numbers are read without their {unit!r}.")
     what = f"numbers with --decimal {flags.decimal!r}" if flags.decimal else "numbers"
-    notes += _unreadable(column, codes, cells, np.isnan(values), what)
-    return values[codes], Reading(mark), notes
+    notes += _unreadable(column, *_tally(cells, counts, np.isnan(values)), what)
+    return values[codes], Reading(mark if shown or ambiguous.any() else None), notes
 
 
 def _parse_number(cell: Any) -> tuple[float | None, float | None, str | None]:
@@ -287,6 +294,10 @@ def to_dates(column: pd.Series, flags: Reading, trained: Reading) -> tuple[pd.Se
 def _dates(
     column: pd.Series, flags: Reading, usual: Reading
 ) -> tuple[pd.Series, Reading, list[str]]:
+    if column.dtype == TEXT and len(column) >= 1000 and not flags.date_format:
+        with suppress(pa.ArrowInvalid):  # The fast path: Arrow converts ISO dates whole.
+            stamps = pa.array(column.array).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            return pd.Series(stamps, column.index, name=column.name), Reading(None, YEAR_FIRST), []
     codes, cells = _distinct(column)
     # A format of the user's own, such as %y%m%d, is followed to the letter where it fits.
     custom = usual.date_format not in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
@@ -295,14 +306,17 @@ def _dates(
     pairs = [(fit, fit) if fit else _parse_date(c) for fit, c in zip(fitted, cells, strict=True)]
     order, notes = _day_or_month_first(column, cells, pairs, flags, usual)
     dates = [pair[order == MONTH_FIRST] for pair in pairs]
+    note = ""
     for i in [i for i, found in enumerate(dates) if not found]:
         if re.fullmatch(r"[1-7]\d{4}(\.\d+)?", serial := _label(cells[i])):
             dates[i] = datetime(1899, 12, 30) + timedelta(seconds=round(float(serial) * 86400))
-            notes[1:] = [f"Column {column.name!r}: {serial} is read as a spreadsheet's day number."]
+            note = f"Column {column.name!r}: {serial} is read as a spreadsheet's day number."
         elif len(serial) == 8:
             dates[i] = _strptime(serial, "%Y%m%d")
+    notes += [note] if note else []
     values = pa.array(dates, pa.timestamp("us")).to_numpy(zero_copy_only=False)
-    notes += _unreadable(column, codes, cells, np.isnat(values), "dates that fit one --date-format")
+    tally = _tally(cells, np.bincount(codes, minlength=len(cells)), np.isnat(values))
+    notes += _unreadable(column, *tally, "dates (--date-format says how they are written)")
     reading = Reading(date_format=exact if any(fitted) else order or YEAR_FIRST)
     return pd.Series(values[codes], column.index, name=column.name), reading, notes
 
@@ -312,7 +326,7 @@ def _day_or_month_first(
 ) -> tuple[str | None, list[str]]:
     def order_of(date_format: str | None) -> str | None:
         start = re.match(r"%(d\W*%m|m\W*%d)", date_format or "")
-        return start and (DAY_FIRST if start[1][0] == "d" else MONTH_FIRST)  # type: ignore[return-value]
+        return {"d": DAY_FIRST, "m": MONTH_FIRST}[start[1][0]] if start else None
 
     if order := order_of(flags.date_format):
         return order, []
@@ -446,16 +460,17 @@ def _contains(column: pd.Series, character: str) -> bool:
     return any(character.encode() in bytes(chunk.buffers()[2] or b"") for chunk in chunks)
 
 
-def _unreadable(
-    column: pd.Series, codes: np.ndarray, cells: list[Any], missing: np.ndarray, what: str
-) -> list[str]:
-    """Report the cells that held something and still gave no value."""
+def _tally(cells: list[Any], counts: np.ndarray, missing: np.ndarray) -> tuple[dict[str, int], int]:
+    """How often each cell occurs that held something but gave no value, and how many gave one."""
     bad = [i for i in np.flatnonzero(missing) if not BLANK.fullmatch(_label(cells[i]))]
+    return {str(cells[i]): counts[i] for i in bad}, counts[~missing].sum()
+
+
+def _unreadable(column: pd.Series, bad: dict[str, int], n_good: int, what: str) -> list[str]:
     if not bad:
         return []
-    counts = np.bincount(codes, minlength=len(cells))
-    n_bad, n_good = counts[bad].sum(), counts[~missing].sum()
-    found = f"{n_bad:,} of {n_bad + n_good:,} cells, like {str(cells[bad[0]])[:40]!r}"
+    n_bad = sum(bad.values())
+    found = f"{n_bad:,} of {n_bad + n_good:,} cells, like {next(iter(bad))[:40]!r}"
     if n_bad > n_good and n_bad + n_good > 3:
         raise InputError(f"Column {column.name!r} should hold {what}, but {found}, do not.")
-    return [f"Column {column.name!r} holds {what}; unreadable and left blank: {found}."]
+    return [f"Column {column.name!r}: left blank {found}, that can't be read as {what}."]

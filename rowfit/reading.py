@@ -8,7 +8,8 @@ import unicodedata
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice, pairwise
@@ -29,7 +30,7 @@ MAX_COLUMNS = 10_000
 HEAD_CHARACTERS, HEAD_LINES = 1 << 20, 200  # The layout is decided from this much of the file.
 ONE_COLUMN = "\x1f"  # a separator that text doesn't contain
 TOTAL = (
-    r"(?i)^\s*((.* )?(sub-?)?totals?( .*)?|sum|average|mean|summe|gesamt|totale|итого"
+    r"(?i)^\s*(?:(?:.* )?(?:sub-?)?totals?(?: .*)?|sum|average|mean|summe|gesamt|totale|итого"
     r"|合计|总计|合計|합계|총계):?\s*$"
 )
 NOT_AN_ENCODING = (
@@ -37,6 +38,7 @@ NOT_AN_ENCODING = (
     "(Chinese), cp949 (Korean) or utf-16, or save it again as CSV UTF-8."
 )
 TOO_LARGE = f"is over the limit of {MAX_BYTES / 1e9:g} GB (after decompression)."
+TOO_WIDE = f"is over the limit of {MAX_COLUMNS:,} columns."
 
 Rows = list[list[str]]
 
@@ -53,9 +55,17 @@ def read_table(
     path: Path, encoding: str = "utf-8", *, head_only: bool = False, names: Sequence[str] = ()
 ) -> Table:
     """Read a text or .xlsx table. `names` are columns to expect, which help to find the header."""
+    notes: list[str] = []
+    expected = {name_key(name) for name in names}
     try:
-        data, separator, notes = _load(Path(path), encoding, head_only)
-        return _parse(data, separator, notes, {name_key(name) for name in names}, head_only)
+        if path.is_dir():
+            raise InputError("is a folder, not a file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(TOO_LARGE)
+        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
+            return _parse(iter([_workbook_as_text(path, notes)]), ",", expected, head_only, notes)
+        with closing(_read_text(path, encoding)) as pieces:
+            return _parse(pieces, None, expected, head_only, notes)
     except InputError as error:
         raise InputError(f"{path} {error}") from None
     except UnicodeError:
@@ -76,19 +86,15 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", key) or key
 
 
-# From a file to UTF-8 text
+# From a file to text
 
 
-def _load(path: Path, encoding: str, head_only: bool) -> tuple[bytearray, str | None, list[str]]:
-    """The file as UTF-8 with \\n line ends, its separator if that is known, and notes."""
-    if path.is_dir():
-        raise InputError("is a folder, not a file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(TOO_LARGE)
+def _read_text(path: Path, encoding: str) -> Generator[str, None, None]:
+    """The file in pieces, with \\n line ends. The first piece ends at the end of a line."""
     with path.open("rb") as file:
         start = file.peek(4)[:4]
-        if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or path.suffix.lower() == ".xlsx":
-            return _load_workbook(path)
+        if start == b"PK\x03\x04":
+            raise InputError("is a zip archive. Unpack it, or name it .xlsx if it is a workbook.")
         stream: Any = gzip.GzipFile(fileobj=file) if start[:2] == b"\x1f\x8b" else file
         try:
             text = io.TextIOWrapper(stream, encoding)
@@ -97,21 +103,19 @@ def _load(path: Path, encoding: str, head_only: bool) -> tuple[bytearray, str | 
         head = text.read(HEAD_CHARACTERS) + text.readline(HEAD_CHARACTERS)
         if head.count("\0") > len(head) / 4:  # UTF-16 without a BOM is also valid UTF-8.
             raise InputError(NOT_AN_ENCODING.format(encoding))
-        data = bytearray(head.removeprefix("\ufeff").encode())
-        while not head_only and (piece := text.read(HEAD_CHARACTERS)):
-            data += piece.encode()
+        yield head.removeprefix("\ufeff")
+        while piece := text.read(HEAD_CHARACTERS):
             if stream is not file and stream.tell() > MAX_BYTES:
                 raise InputError(TOO_LARGE)
-    if declared := re.match(rb'"?sep=([,;|\t])"?[,;]*\n', data):
-        return data, declared[1].decode(), []
-    return data, None, []
+            yield piece
 
 
-def _load_workbook(path: Path) -> tuple[bytearray, str, list[str]]:
+def _workbook_as_text(path: Path, notes: list[str]) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     def as_text(cell: object) -> str:
-        return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+        text = str(cell).replace("\r\n", "\n").replace("\r", "\n")
+        return text.removesuffix(".0") if isinstance(cell, float) else text
 
     chosen: tuple[str, list[Any]] = ("", [])
     try:
@@ -130,14 +134,15 @@ def _load_workbook(path: Path) -> tuple[bytearray, str, list[str]]:
         raise InputError("is damaged, locked or not .xlsx. Save it as .xlsx or CSV.") from None
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in chosen[1])
-    return bytearray(text.getvalue().encode()), ",", [f"Read the sheet {chosen[0]!r}."]
+    notes.append(f"Read the sheet {chosen[0]!r}.")
+    return text.getvalue()
 
 
 # The layout, from the first lines
 
 
 def _split(lines: Iterable[str], separator: str, padded: bool = True) -> Any:
-    if separator == " ":  # The "#" is how NumPy starts a header.
+    if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded or separator == " ")
 
@@ -217,12 +222,19 @@ def _find_header(rows: Rows, expected: set[str]) -> tuple[int | None, int]:
     header: int | None = max(filled[:50], key=lambda i: _matches(rows[i], expected))
     assert header is not None
     if _matches(rows[header], expected) < max(1, min(len(expected), n_names(header)) / 2):
-        data = (i for i in filled if is_full(i) and sum(fits(i)) > len(fits(i)) / 2)
+        data = (i for i in filled if is_full(i) and sum(fits(i)) >= max(1, len(fits(i)) / 2))
         first = next(data, len(rows))
         # Export details such as "Date,2024-01-31" can pass for data, but a full header follows.
-        late = (i for i in filled[:10] if i > first and n_names(i) >= used and fits(i))
-        late = (i for i in late if not any(fits(i)) and rows[i - 1].count("") == len(rows[i - 1]))
-        above = list(islice(late, 1)) or [i for i in filled if i < first and is_full(i)]
+        late = [
+            i
+            for i in filled[:10]
+            if first < i
+            and n_names(i) >= used
+            and fits(i)
+            and not any(fits(i))
+            and (i - 1 not in filled or all(n_names(j) < used for j in range(i)))
+        ]
+        above = late[:1] or [i for i in filled if i < first and is_full(i)]
         if not typed:
             positional = expected and all(re.fullmatch(r"column\d+", key) for key in expected)
             if positional:
@@ -252,9 +264,10 @@ def _numbers_are_names(row: list[str], body: Rows, typed: dict[int, str]) -> boo
     """Whether a row of numbers is a header: years, pandas' 0, 1, 2, or a rising run and a name."""
     body = [other for other in body if other is not row]
     places = [j for j, cell in enumerate(row) if kind_of(cell) == "number"]
-    if not body or not places or not all(row[j].strip().isdecimal() for j in places):
+    pattern = r"\d+(\.\d+)?" if len(places) > 5 else r"\d+"  # A long run may be wavelengths.
+    if not body or not places or not all(re.fullmatch(pattern, row[j].strip()) for j in places):
         return False
-    numbers = [int(row[j]) for j in places]
+    numbers = [float(row[j]) for j in places]
     below = [other[j].strip() for other in body for j in places if j < len(other)]
     if numbers == list(range(len(row) - (row[0] == ""))) and len(row) > 1:
         return len(numbers) > 2 or not all(cell.isdecimal() for cell in below)
@@ -270,20 +283,25 @@ def _numbers_are_names(row: list[str], body: Rows, typed: dict[int, str]) -> boo
 
 
 def _parse(
-    data: bytearray, separator: str | None, notes: list[str], expected: set[str], head_only: bool
+    pieces: Iterator[str],
+    separator: str | None,
+    expected: set[str],
+    head_only: bool,
+    notes: list[str],
 ) -> Table:
-    ends = [0, *(match.end() for match in islice(re.finditer(b"\n|\\Z", data), HEAD_LINES))]
-    lines = [data[a:b].decode() for a, b in pairwise(ends) if a < b and a < HEAD_CHARACTERS]
+    head = next(pieces)
+    lines = list(islice(io.StringIO(head[: 2 * HEAD_CHARACTERS]), HEAD_LINES))
     if lines and max(map(lines[0].count, ",;\t")) > 2 * MAX_COLUMNS:
-        raise InputError(f"is over the limit of {MAX_COLUMNS:,} columns.")
-    separator = separator or _find_separator(lines, expected)
+        raise InputError(TOO_WIDE)
+    declared = re.match(r'"?sep=([,;|\t])"?[,;]*\n', head)
+    separator = separator or (declared[1] if declared else _find_separator(lines, expected))
     reader = _split(lines, separator)
     rows, starts = [], [0]  # starts: the line on which each row begins
     for row in reader:
         rows.append(row[1:] if separator == " " and row[:1] == ["#"] else row)  # as NumPy writes
         starts.append(reader.line_num)
     if _usual_width(rows) > MAX_COLUMNS:
-        raise InputError(f"is over the limit of {MAX_COLUMNS:,} columns.")
+        raise InputError(TOO_WIDE)
 
     at, first = _find_header(rows, expected)
     if top := starts[first if at is None else at]:
@@ -305,19 +323,29 @@ def _parse(
                 notes.append("The header is one name short, so the first column is row names.")
 
     padded = any(f'{separator} "' in line for line in lines)
-    table = _read_rows(
-        data, ends[starts[first]], starts[first], separator, len(header), padded, notes
-    )
-    data.clear()
+    begin = sum(map(len, lines[: starts[first]]))
+    rest: Iterable[str] = chain([head[begin:]], pieces)
+    if head_only and sum(map(len, lines)) < len(head):
+        rest = lines[starts[first] : starts[-2]]  # The last row may have been cut in two.
+    table = _read_rows(rest, starts[first], separator, len(header), padded, notes)
     table = _drop_junk_rows(table, header, notes)
     if table.num_rows == 0:
         raise InputError("has a header but no rows of data.")
     columns: dict[str, Any] = {}
+    breaks = (
+        rf"\n(.*[{separator}]){{{min(len(header), 20) - 1}}}"  # Two stray quotes can hide rows.
+    )
     for position, (name, column) in enumerate(zip(header, table.columns, strict=True), 1):
-        if not name and not column[0].as_py().strip() and pc.all(_equals(column, "")).as_py():
+        # Without a header, a column that a model expects keeps its place even when it is blank.
+        wanted = at is None and (position <= len(expected) or f"column{position}" in expected)
+        if (
+            not (name or wanted)
+            and pc.all(_equals(column[:99], "")).as_py()
+            and pc.all(_equals(column, "")).as_py()
+        ):
             notes.append(f"Left out column {position}, which has no name and no values.")
             continue
-        name = name or (f"column_{len(columns) + 1}" if at is None else f"unnamed_{position}")
+        name = name or (f"column_{position}" if at is None else f"unnamed_{position}")
         if name in columns:
             free = (f"{name}_{n}" for n in range(2, len(header) + 2))
             again, name = (
@@ -325,6 +353,11 @@ def _parse(
                 next(new for new in free if new not in columns and new not in header),
             )
             notes.append(f"The name {again!r} is repeated, so column {position} is now {name!r}.")
+        if (
+            kind_of(column[0].as_py()) == "word"
+            and pc.any(pc.match_substring_regex(column, breaks)).as_py()
+        ):
+            notes.append(f"A quoted cell of {name!r} holds what looks like rows. Check its quotes.")
         columns[name] = TEXT.__from_arrow__(column)
     separator = "," if separator == ONE_COLUMN else separator
     cells = _drop_totals(pd.DataFrame(columns, copy=False), notes)
@@ -332,31 +365,27 @@ def _parse(
 
 
 def _read_rows(
-    data: bytearray,
-    start: int,
-    line: int,
-    separator: str,
-    width: int,
-    padded: bool,
-    notes: list[str],
+    pieces: Iterable[str], line: int, separator: str, width: int, padded: bool, notes: list[str]
 ) -> pa.Table:
-    """Split everything from byte `start`, which has `line` lines above it, into text columns."""
+    """Split text, which has `line` lines above it in the file, into columns."""
+    sink, quotes = pa.BufferOutputStream(), 0
+    for piece in pieces:
+        sink.write(piece.encode())
+        quotes += piece.count('"') if '"' in piece else 0
+    data = sink.getvalue()
     schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
-    quoted = data.find(b'"', start) >= 0
     # Arrow is quick, but takes only even rows and doesn't notice a quote that is never closed.
-    if not padded and not (quoted and data.count(b'"', start) % 2):
-        try:
+    if not padded and quotes % 2 == 0:
+        with suppress(pa.ArrowInvalid):
             return pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)[start:]),
+                pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=schema.names, block_size=1 << 22),
                 pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False
+                    delimiter=separator, newlines_in_values=quotes > 0, ignore_empty_lines=False
                 ),
                 pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
             )
-        except pa.ArrowInvalid:
-            pass
-    lines = io.TextIOWrapper(io.BytesIO(memoryview(data)[start:]), "utf-8")
+    lines = io.TextIOWrapper(pa.BufferReader(data), "utf-8")
     reader = _split(chain(lines, ["\n"]), separator, padded)
     short = []
 
@@ -409,7 +438,7 @@ def _drop_junk_rows(table: pa.Table, header: list[str], notes: list[str]) -> pa.
 
 
 def _drop_totals(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Leave out rows that add up other rows. The arithmetic decides; a label only lowers the bar."""
+    """Leave out rows that add up other rows. Arithmetic decides; a label only lowers the bar."""
     last = len(cells) - 1
     labelled: set[int] = set()
     for _, column in islice(cells.items(), 5):

@@ -1,0 +1,257 @@
+"""Cells as people type them, against the values that they meant."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from rowfit.cells import Reading, read_columns, to_dates, to_labels, to_numbers
+from rowfit.errors import InputError
+from rowfit.reading import Table
+
+NAN = np.nan
+UNSET = Reading()
+quick = settings(derandomize=True, max_examples=50, deadline=None, database=None)
+
+
+def text(*cells):
+    return pd.Series(cells, dtype="str", name="x")
+
+
+def train(cells, separator=",", flags=UNSET, as_text=(), **others):
+    table = Table(pd.DataFrame({"x": cells, **others}, dtype="str"), True, separator, [])
+    frame, readings, notes = read_columns(table, flags, as_text)
+    return frame["x"], readings["x"], " ".join(notes)
+
+
+@pytest.mark.parametrize("copies", [1, 600])  # Long columns take other paths.
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", " 2.5 ", "-3e2", "+.5"], [1, 2.5, -300, 0.5]),
+        (["1", "", "NA", "?", "#DIV/0!", "-", "inf", "None"], [1, *[NAN] * 7]),
+        (["1,234.5", "12,34,567", "1'000", "1 234"], [1234.5, 1234567, 1000, 1234]),
+        (["1,234", "999"], [1234, 999]),
+        (["1,234", "0,5", ""], [1.234, 0.5, NAN]),
+        (["1.234", "2.000,5", "1\xa0000,25"], [1234, 2000.5, 1000.25]),
+        (["1.234", "1.234.567"], [1234, 1234567]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        ([" $1,200.50 ", "$(3.00)", "($4)", "-$5", " $-  "], [1200.5, -3, -4, -5, 0]),
+        (["12,5 €", "3 €"], [12.5, 3]),
+        (["12%", "0.5 %"], [12, 0.5]),
+        (["−1", "2-", "１２"], [-1, -2, 12]),
+        (["12 kg", "3.5kg"], [12, 3.5]),
+        (["68 m²", "70 m²"], [68, 70]),
+        (["", ""], [NAN, NAN]),
+    ],
+)
+def test_numbers(cells, values, copies):
+    column, reading, _ = train(cells * copies)
+    assert column.dtype == "float64"
+    assert_array_equal(column, values * copies)
+    alone = [to_numbers(text(cell), UNSET, reading)[0][0] for cell in cells]
+    assert_array_equal(alone, values)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1Fam", "2Story", "1Fam"],
+        ["1Story", "2Story"],
+        ["A1", "A2"],
+        ["1st", "2nd", "3rd"],
+        ["5 kg", "3 lb", "4 kg", "2 lb"],
+        ["1-2", "3-5"],
+        ["1.2.10", "1.3.11"],
+        ["NA", "EU", "None"],
+        ["May", "June"],
+    ],
+)
+def test_codes_stay_text(cells):
+    assert list(train(cells)[0]) == cells
+
+
+@pytest.mark.parametrize("length", [9, 3000])
+@pytest.mark.parametrize("stray", ["pending", "12k", "about 5"])
+def test_a_stray_word_is_a_blank_with_a_note(stray, length):
+    column, _, notes = train([stray, *map(str, range(length))])
+    assert_array_equal(column, [NAN, *range(length)])
+    assert f"1 of {length + 1:,}" in notes and stray in notes
+
+
+def test_a_real_mix_is_text_with_a_note():
+    column, _, notes = train(["1", "2", "3", "red", "blue"])
+    assert column[0] == "1" and "60%" in notes
+
+
+def test_as_text():
+    assert list(train(["007", "1.0"], as_text=["x"])[0]) == ["007", "1"]
+
+
+def test_other_columns_settle_the_decimal_mark():
+    assert train(["1.234"], ";", y=["0,5"])[0][0] == 1234
+    assert train(["1.234"], ";", y=["0.5"])[0][0] == 1.234
+    assert train(["1,234"], ",", y=["0,5"])[0][0] == 1.234
+
+
+@pytest.mark.parametrize(("cell", "separator"), [("1.234", ";"), ("1,234", ";"), ("1,234", "\t")])
+def test_an_ambiguous_number_needs_the_flag(cell, separator):
+    with pytest.raises(InputError, match=r"'x'.*--decimal"):
+        train([cell], separator)
+    assert train([cell], separator, Reading(decimal=cell[1]))[0][0] == 1.234
+
+
+def test_flag_then_evidence_then_training():
+    point, comma = Reading("."), Reading(",")
+    assert to_numbers(text("1,234"), UNSET, comma)[0][0] == 1.234
+    assert to_numbers(text("1,234", "1,000.5"), UNSET, comma)[0][0] == 1234
+    assert to_numbers(text("1,234"), point, comma)[0][0] == 1234
+
+
+def test_whole_numbers_in_training_say_nothing_about_the_mark():
+    _, reading, _ = train(["1200", "950"], y=["0.5", "1.5"])
+    with pytest.raises(InputError, match="--decimal"):
+        to_numbers(text("1.200", "950"), UNSET, reading, ";")
+
+
+def test_mostly_unreadable_cells_are_refused():
+    with pytest.raises(InputError, match="'x' should hold numbers"):
+        to_numbers(text(*"abcde1"), UNSET, UNSET)
+    with pytest.raises(InputError, match="'x' should hold dates"):
+        to_dates(text(*"abcde1"), UNSET, UNSET)
+    values, notes = to_numbers(text("a"), UNSET, UNSET)
+    assert np.isnan(values[0]) and "'a'" in notes[0]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([1, np.inf]),
+        pd.Series([1, None], dtype="Int64"),
+        pd.Series([True, None], dtype="boolean"),
+        pd.Series([1, None], dtype="double[pyarrow]"),
+        pd.Series([1, None], dtype="category"),
+        pd.Series(["1", None], dtype="string"),
+        pd.Series(["1", None], dtype="str"),
+        pd.Series([Decimal(1), None]),
+        pd.Series([1, "n/a"]),
+    ],
+)
+def test_numbers_from_frames(column):
+    values, notes = to_numbers(column, UNSET, Reading(","))
+    assert_array_equal(values, [1, NAN])
+    assert notes == []
+    assert_array_equal(to_numbers(column[1:], UNSET, UNSET)[0], [NAN])
+
+
+@quick
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
+def test_floats_come_back_exactly(values):
+    assert_array_equal(train([repr(value) for value in values])[0], values)
+    assert_array_equal(train([f"${value!r}" for value in values])[0], values)
+
+
+@quick
+@given(st.lists(st.integers(-(10**12), 10**12), min_size=1), st.sampled_from([",.", ".,", " ,"]))
+def test_grouped_numbers_come_back(cents, marks):
+    cells = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents]
+    assert_array_equal(train(cells, ";")[0], [n / 100 for n in cents])
+
+
+@quick
+@given(
+    st.lists(st.dates(date(1970, 1, 1), date(2060, 1, 1))),
+    st.sampled_from(
+        ["%F", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y"]
+    ),
+)
+def test_dates_come_back_in_a_batch_and_alone(days, date_format):
+    days = [*days, date(2024, 1, 31)]
+    cells = [day.strftime(date_format) for day in days]
+    column, reading, _ = train(cells)
+    assert list(column.dt.date) == days
+    assert to_dates(text(cells[0]), UNSET, reading)[0][0].date() == days[0]
+
+
+@pytest.mark.parametrize("copies", [1, 1000])
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("2024-02-01 10:30:05", datetime(2024, 2, 1, 10, 30, 5)),
+        ("2024-02-01T01:30:00+09:00", datetime(2024, 1, 31, 16, 30)),
+        ("2024-02-01T01:30:00.5Z", datetime(2024, 2, 1, 1, 30, 0, 500_000)),
+        ("1/31/2024 12:05 AM", datetime(2024, 1, 31, 0, 5)),
+        ("2024년 2월 1일", datetime(2024, 2, 1)),
+        ("2024-02", datetime(2024, 2, 1)),
+        ("Feb 2024", datetime(2024, 2, 1)),
+    ],
+)
+def test_date_spellings(cell, moment, copies):
+    assert train([cell] * copies)[0][0] == moment
+
+
+def test_day_and_month_are_never_guessed():
+    cells = ["01/02/2024", "03/04/2024"]
+    for ambiguous in (cells, cells[:1], ["13/01/2024", "01/13/2024"]):
+        with pytest.raises(InputError, match=r"'x'.*--date-format"):
+            train(ambiguous)
+    assert train(cells, flags=Reading(date_format="%m/%d/%Y"))[0][0].month == 1
+    assert train(cells, y=["13/01/2024", ""])[0][0].month == 2
+    with pytest.raises(InputError, match="--date-format"):
+        to_dates(text(cells[0]), UNSET, train(["2024-01-31"])[1])
+
+
+def test_month_starts():
+    for cells in (["01/02/2024", "01/03/2024"], ["02/01/2024", "03/01/2024"]):
+        column, _, notes = train(cells)
+        assert list(column.dt.month) == [2, 3] and "month starts" in notes
+
+
+def test_a_new_file_may_order_its_dates_differently():
+    dates, _ = to_dates(text("01/02/2024", "01/31/2024"), UNSET, Reading(date_format="%d/%m/%Y"))
+    assert list(dates.dt.day) == [2, 31]
+
+
+def test_a_format_of_the_users_own():
+    column, reading, _ = train(["240131"], flags=Reading(date_format="%y%m%d"))
+    assert column[0] == to_dates(text("240131"), UNSET, reading)[0][0] == datetime(2024, 1, 31)
+    with pytest.raises(InputError, match="not a format"):
+        train(["01/02/2024"], flags=Reading(date_format="dd/mm/yyyy"))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        text("45322", ""),
+        pd.Series([45322, None]),
+        pd.Series([date(2024, 1, 31), None]),
+        pd.Series(["2024-01-31", None], dtype="category"),
+        pd.Series(["2024-01-31", None], dtype="datetime64[ns]"),
+        pd.Series(["2024-01-31 09:00", None], dtype="datetime64[ns, Asia/Seoul]"),
+    ],
+)
+def test_dates_from_frames_and_serial_numbers(column):
+    dates, _ = to_dates(column, UNSET, UNSET)
+    assert dates[0] == datetime(2024, 1, 31) and pd.isna(dates[1])
+
+
+@pytest.mark.parametrize(
+    ("cells", "label"),
+    [
+        ([7, 7.0, "7", "7.0", " ７ "], "7"),
+        ([True, "TRUE", "true"], "True"),
+        ([None, NAN, pd.NA, "", " "], ""),
+        (["San  Jose\u0301", " San\xa0José"], "San José"),
+        ([12345678901234567891, "12345678901234567891"], "12345678901234567891"),
+        *(([cell], cell) for cell in ("007", "NA", "None", "1.10")),
+    ],
+)
+def test_labels(cells, label):
+    assert set(to_labels(pd.Series(cells, dtype=object))) == {label}
+    for cell in cells:
+        assert to_labels(pd.Series([cell], index=[5]))[5] == label

@@ -1,0 +1,263 @@
+"""Files as people save them, against the cells that a person would see."""
+
+import csv
+import gzip
+import io
+import subprocess
+import sys
+from datetime import date
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rowfit import reading
+from rowfit.cells import Reading, read_columns
+from rowfit.errors import InputError
+from rowfit.reading import name_key, read_table
+
+SHARED = Path(__file__).parents[2] / "shared" / "files"
+HEADER = "city,rooms,price\n"
+BODY = "Oslo,2,10.5\nNew York,3,20\nRome,007,NA\nLima,5,41\n"
+CELLS = [line.split(",") for line in (HEADER + BODY).splitlines()]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return read
+
+
+def grid(table):
+    return [list(table.cells), *table.cells.to_numpy().tolist()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + BODY,
+        HEADER + BODY.strip(),
+        "\ufeff" + HEADER + BODY,
+        " city , rooms,price \n" + BODY,
+        *((HEADER + BODY).replace(",", separator) for separator in ";\t|"),
+        *((HEADER + BODY).replace("\n", end) for end in ("\r\n", "\r")),
+        (HEADER + BODY).replace("New York", '"New York"').replace(",", " "),
+        (HEADER + BODY).replace("New York", '"New York"').replace(",", "   "),
+        (HEADER + BODY).replace("New York", '"New York"').replace(",", ", ").replace("NA", '"NA"'),
+        gzip.compress((HEADER + BODY).encode(), mtime=0),
+    ],
+)
+def test_spellings_of_one_table(read, text):
+    table = read(text)
+    assert grid(table) == CELLS
+    assert table.has_header and table.notes == []
+    assert all(dtype == "str" for dtype in table.cells.dtypes)
+
+
+@pytest.mark.parametrize("names", [(), ("rooms", "City")])
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("Homes sold\n\n" + HEADER + BODY, "above the table"),
+        ("Homes, by city, in 2024\n\n" + HEADER + BODY, "above the table"),
+        ("Exported,2024-01-31\nRows,4\n\n" + HEADER + BODY, "above the table"),
+        ("Place,Size,\n" + HEADER + BODY, "above the table"),
+        ("4,3,\n" + HEADER + BODY, "above the table"),
+        ("sep=,\n" + HEADER + BODY, "sep=,"),
+        ("# one, two, three\n" + HEADER + BODY, "above the table"),
+        ("```csv\n" + HEADER + BODY + "```\n", "comment"),
+        (HEADER + BODY.replace("Rome", "# checked, twice\nRome"), "comment"),
+        (HEADER + BODY + "Source: land registry\n", "comment"),
+        (HEADER + BODY.replace("Rome", "\n  \n,,\nRome"), "3 empty"),
+        (HEADER + BODY.replace("Rome", HEADER + "Rome"), "repeated header"),
+        (HEADER + ",count,EUR\n" + BODY, "units"),
+        ((HEADER + BODY).replace("\n", ",\n"), "no name and no values"),
+        (HEADER + BODY + "Total,17,71.5\n", "totals"),
+        (HEADER + BODY + "Total,,71.5\nAverage,4.25,23.83\n", "2 row(s) of totals"),
+        (HEADER + BODY + ",17,71.5\n", "totals"),
+        (HEADER + "Total,17,71.5\n" + BODY, "totals"),
+        (HEADER + BODY.replace("Rome", "Subtotal,5,30.5\nRome") + "Total,17,71.5\n", "2 row(s)"),
+    ],
+)
+def test_what_is_not_data_is_left_out_with_a_note(read, text, note, names):
+    table = read(text, names=names)
+    assert grid(table) == CELLS
+    assert note in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,4,12", "Total Recall,4,12", "Bern,17,3", "#12,4,12", "Bern,,", "Bern,?,n/a"]
+)
+def test_data_that_resembles_junk_stays(read, row):
+    assert grid(read(HEADER + BODY + row)) == [*CELLS, row.split(",")]
+    assert grid(read(HEADER + row + "\n" + BODY))[1] == row.split(",")
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "columns", "n_rows"),
+    [
+        ("1,2.5,3\n4,5.5,6\n", (), None, 2),
+        (BODY, (), None, 4),
+        ("Oslo,many,2.5\n" + BODY, (), None, 5),
+        ("2104,3,399900", (), None, 1),
+        ("2104,,", ("column_1", "column_2", "column_3"), None, 1),
+        ("Oslo,flat,new", ("column_1", "column_2", "column_3"), None, 1),
+        ("1,5;2,5;3\n4,5;5,5;6\n", (), None, 2),
+        ("1,5 2,5 3\n4,5 5,5 6\n", (), None, 2),
+        ("  1.5   2  3\n 14.5  25  6\n", (), None, 2),
+        ("2001,2002,2003\n2004,2006,2005\n2001,2001,2009\n", (), None, 3),
+        ("land,2019,2020\nPeru,5,6\nChad,7,8\n", (), ["land", "2019", "2020"], 2),
+        ("0,1,2\n5,3,1\n4,4,2\n", (), ["0", "1", "2"], 2),
+        (",0,1\n0,.5,.3\n1,.4,.2\n", (), ["unnamed_1", "0", "1"], 2),
+        ("400,410,fat\n.1,.2,5\n.3,.4,6\n", (), ["400", "410", "fat"], 2),
+        ('"x" "y"\n"a" 1 2\n"b" 3 5\n', (), ["unnamed_1", "x", "y"], 2),
+        ("x,y\n1,7,2\n2,3,5\n", (), ["unnamed_1", "x", "y"], 2),
+        ("# x y\n1.5 2\n3 4\n", (), ["x", "y"], 2),
+        ("#,x\n1,2\n2,4\n", (), ["#", "x"], 2),
+        ("x,x,x_2\n1,2,3\n", (), ["x", "x_3", "x_2"], 1),
+        ("x,empty\n1,\n2,\n", (), ["x", "empty"], 2),
+        ("x,y\n1,2\n", (), ["x", "y"], 1),
+        ("x,y\n1,2\n3,4\n", ("column_1",), ["x", "y"], 2),
+        ("city,kind\nOslo,flat\nRome,house\n", (), ["city", "kind"], 2),
+        ("To price,May\ncity,kind\nOslo,flat\n", ("city", "kind"), ["city", "kind"], 1),
+        ("price\n1,5\n2,25\n", (), ["price"], 2),
+        ("sale price\n1,234\n999\n", (), ["sale price"], 2),
+        ("city\nNew York\nSan Jose\n", (), ["city"], 2),
+        ("home city\nNew York\n", ("home_city",), ["home city"], 1),
+    ],
+)
+def test_header(read, text, names, columns, n_rows):
+    table = read(text, names=names)
+    assert list(table.cells) == (columns or ["column_1", "column_2", "column_3"])
+    assert table.has_header == bool(columns)
+    assert list(table.cells.index) == list(range(n_rows))
+
+
+def test_short_rows_are_padded(read):
+    table = read(HEADER + BODY + "Bern,4\n")
+    assert grid(table)[-1] == ["Bern", "4", ""]
+    assert "line 6" in table.notes[0]
+
+
+def test_two_stray_quotes_that_hide_rows_get_a_note(read):
+    table = read(HEADER + BODY + '"Bern,1,2\nKiev,3,4\nBonn",5,6\n')
+    assert "quotes" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        (" \n\n", {}, "is empty"),
+        (HEADER, {}, "no rows"),
+        (HEADER + BODY + "Bern,1,2,3\n", {}, "4 cells on line 6"),
+        ("name,price\nx,1,234\ny,2,345\n", {}, "3 cells on line 2"),
+        (HEADER + BODY + 'Bern,1,"2\nBonn,3,4\n', {}, "line 6 that is never closed"),
+        ("größe\n1\n".encode("cp1252"), {}, "utf-8 encoding.*cp1252.*gbk.*cp949.*utf-16.*UTF-8"),
+        ((HEADER + BODY).encode("utf-16-le"), {}, "utf-16"),
+        (HEADER + BODY, {"encoding": "klingon"}, "klingon"),
+        (gzip.compress((HEADER + BODY).encode(), mtime=0)[:-9], {}, "damaged"),
+        (HEADER + BODY, {"name": "table.xlsx"}, "damaged"),
+        pytest.param(("1," * 10_000 + "1\n") * 2, {}, "10,000 columns", id="wide"),
+    ],
+)
+def test_bad_input(read, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(content, **options)
+
+
+def test_bad_paths(tmp_path):
+    with pytest.raises(InputError, match="folder"):
+        read_table(tmp_path)
+    with pytest.raises(InputError, match="does not exist"):
+        read_table(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_size_limit_applies_after_decompression(read, monkeypatch, pack):
+    monkeypatch.setattr(reading, "MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match="limit"):
+        read(pack((HEADER + BODY * 50_000).encode()))
+
+
+@pytest.mark.parametrize("encoding", ["cp949", "utf-16"])
+def test_named_encoding(read, encoding):
+    assert grid(read("가격,b\n1,2\n".encode(encoding), encoding=encoding))[0] == ["가격", "b"]
+
+
+def test_head_only_stops_early(read):
+    content = (HEADER + 'a,1,2\n"b\nc",1,2\n' * 100_000).encode() + b"\xff"
+    assert list(read(content, head_only=True).cells) == CELLS[0]
+
+
+def test_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Homes")
+    for row in (["sold", "id", "price"], [date(2024, 2, 1), "007", 1 / 3], [None, "a,b", 5]):
+        sheet.append(row)
+    book.save(tmp_path / "homes.XLSX")
+    table = read_table(tmp_path / "homes.XLSX")
+    assert grid(table)[1:] == [["2024-02-01", "007", repr(1 / 3)], ["", "a,b", "5"]]
+    assert "'Homes'" in table.notes[0]
+
+
+def test_name_key():
+    assert name_key(" Sale_Price") == name_key("sale-price") == name_key("ＳＡＬＥ price")
+    assert name_key("cafe\u0301") == name_key("café") != name_key("cafe")
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(st.integers(), st.text('ab ,;\t"\né가', max_size=8)), min_size=1),
+    st.sampled_from(",;\t"),
+)
+def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator):
+    rows = [["n", "text"], *([str(n), text] for n, text in rows)]
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator).writerows(rows)
+    path = tmp_path_factory.getbasetemp() / "property.csv"
+    path.write_bytes(out.getvalue().encode())
+    assert grid(read_table(path)) == rows
+
+
+def test_importing_stays_light():
+    code = (
+        "import sys, rowfit.reading; print({'scipy', 'matplotlib', 'tensorflow'} & {*sys.modules})"
+    )
+    root = Path(__file__).parents[1]
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="the published files are not here")
+@pytest.mark.parametrize(
+    ("name", "encoding", "target", "n_rows", "mean"),
+    [
+        ("ex1data1.txt", "utf-8", "column_2", 97, 5.8391),
+        ("ex1data2.txt", "utf-8", "column_3", 47, 340_412.66),
+        ("california_housing_train.csv", "utf-8", "median_house_value", 17_000, 207_300.912),
+        ("california_korean.csv", "cp949", "중간_주택_가격", 17_000, 207_300.912),
+        ("SeoulBikeData.csv", "cp1252", "Rented Bike Count", 8760, 704.602),
+        ("auto-mpg.csv", "utf-8", "horsepower", 398, 104.4694),
+        ("boston_house_prices.csv", "utf-8", "MEDV", 506, 22.5328),
+        ("Advertising.csv", "utf-8", "Sales", 200, 14.0225),
+        ("financial_sample.csv", "utf-8", "Profit", 700, 24_133.860),
+        ("Folds5x2_pp.xlsx", "utf-8", "PE", 9568, 454.365),
+    ],
+)
+def test_published_files(name, encoding, target, n_rows, mean):
+    frame, _, _ = read_columns(read_table(SHARED / name, encoding), Reading())
+    assert len(frame) == n_rows
+    assert frame[target].mean() == pytest.approx(mean, rel=1e-5)
+    if name == "SeoulBikeData.csv":
+        assert frame["Date"][0].date() == date(2017, 12, 1)
+    if name == "financial_sample.csv":
+        assert set(frame["Date"].dt.day) == {1}
+        assert "None" in set(frame["Discount Band"])
+        assert frame["Discounts"][0] == 0
