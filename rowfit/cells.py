@@ -211,7 +211,7 @@ def _numbers(
     point, comma = np.array(points, dtype=float), np.array(commas, dtype=float)
     shown = _leader(np.isnan(comma).sum() - np.isnan(point).sum())
     mark, notes = flags.decimal or shown or usual.decimal, []
-    ambiguous = np.abs(point - comma) > 0
+    ambiguous = (point < comma) | (point > comma)  # false where either is NaN
     if ambiguous.any() and not (flags.decimal or shown):
         example = cells[ambiguous.argmax()].strip()
         with_comma = any("," in cells[i] for i in np.flatnonzero(ambiguous))

@@ -90,7 +90,7 @@ def name_key(name: str) -> str:
 
 
 def _read_text(path: Path, encoding: str) -> Generator[str, None, None]:
-    """The file in pieces, with \\n line ends. The first piece ends at the end of a line."""
+    """The file in pieces of whole lines, with every kind of line end made a newline."""
     with path.open("rb") as file:
         start = file.peek(4)[:4]
         if start == b"PK\x03\x04":
@@ -100,14 +100,14 @@ def _read_text(path: Path, encoding: str) -> Generator[str, None, None]:
             text = io.TextIOWrapper(stream, encoding)
         except LookupError:
             raise InputError(f"can't be read: {encoding!r} is not a known --encoding.") from None
-        head = text.read(HEAD_CHARACTERS) + text.readline(HEAD_CHARACTERS)
+        head = text.read(HEAD_CHARACTERS) + text.readline(64 * HEAD_CHARACTERS)
         if head.count("\0") > len(head) / 4:  # UTF-16 without a BOM is also valid UTF-8.
             raise InputError(NOT_AN_ENCODING.format(encoding))
         yield head.removeprefix("\ufeff")
-        while piece := text.read(HEAD_CHARACTERS):
+        while piece := text.read(4 * HEAD_CHARACTERS):
             if stream is not file and stream.tell() > MAX_BYTES:
                 raise InputError(TOO_LARGE)
-            yield piece
+            yield piece + text.readline(64 * HEAD_CHARACTERS)
 
 
 def _workbook_as_text(path: Path, notes: list[str]) -> str:
@@ -124,7 +124,7 @@ def _workbook_as_text(path: Path, notes: list[str]) -> str:
                 raise InputError(TOO_LARGE)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             for sheet in workbook.sheet_names:
-                rows = workbook.get_sheet_by_name(sheet).to_python()
+                rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
                 is_table = sum(len(row) - row.count("") > 1 for row in rows[:HEAD_LINES]) > 1
                 if is_table or not chosen[1]:
                     chosen = sheet, rows
@@ -198,14 +198,14 @@ def _find_header(rows: Rows, expected: set[str]) -> tuple[int | None, int]:
     if not filled:
         raise InputError("is empty.")
     # A few rows and columns show what the data looks like: which columns hold numbers or dates.
-    kinds = cache(lambda i: [kind_of(cell) for cell in rows[i][:100]])
+    kinds = cache(lambda i: [_shape(cell) for cell in rows[i][:100]])
     width = _usual_width(rows)
     body = [i for i in filled if len(rows[i]) == width]
     body = body[len(body) // 2 :][:20]
     used = sum(any(rows[i][j].strip() for i in body) for j in range(width))
     typed = {}
     for j, column in enumerate(zip(*map(kinds, body), strict=True)):
-        kind = max("number", "date", "word", key=column.count)
+        kind = max("number", "date", "measure", "word", key=column.count)
         if kind != "word" and kind in column:
             typed[j] = kind
 
@@ -253,17 +253,23 @@ def _find_header(rows: Rows, expected: set[str]) -> tuple[int | None, int]:
         header = max(above, key=rank)
     # A row of units has words where the data has numbers, and no numbers of its own.
     below = header + 1
-    if below in filled and below < filled[-1] and not {"number", "date"} & set(kinds(below)):
+    if below in filled and below < filled[-1] and set(kinds(below)) <= {"word", "blank"}:
         labels = [c for j, c in enumerate(rows[below][:100]) if j not in typed and c.strip()]
         if len(fits(below)) > 1 or (fits(below) and not labels and width > 1):
             return header, below + 1
     return header, below
 
 
+def _shape(cell: str) -> str:
+    """Like kind_of, but "2020 sales" above bare numbers must not pass for one of them."""
+    kind = kind_of(cell)
+    return "measure" if kind == "number" and cell.strip()[-1].isalpha() else kind
+
+
 def _numbers_are_names(row: list[str], body: Rows, typed: dict[int, str]) -> bool:
     """Whether a row of numbers is a header: years, pandas' 0, 1, 2, or a rising run and a name."""
     body = [other for other in body if other is not row]
-    places = [j for j, cell in enumerate(row) if kind_of(cell) == "number"]
+    places = [j for j, cell in enumerate(row) if _shape(cell) == "number"]
     pattern = r"\d+(\.\d+)?" if len(places) > 5 else r"\d+"  # A long run may be wavelengths.
     if not body or not places or not all(re.fullmatch(pattern, row[j].strip()) for j in places):
         return False
@@ -290,7 +296,7 @@ def _parse(
     notes: list[str],
 ) -> Table:
     head = next(pieces)
-    lines = list(islice(io.StringIO(head[: 2 * HEAD_CHARACTERS]), HEAD_LINES))
+    lines = [match[0] for match in islice(re.finditer(r".+\n?|\n", head), HEAD_LINES)]
     if lines and max(map(lines[0].count, ",;\t")) > 2 * MAX_COLUMNS:
         raise InputError(TOO_WIDE)
     declared = re.match(r'"?sep=([,;|\t])"?[,;]*\n', head)
@@ -312,6 +318,7 @@ def _parse(
         notes.append("There is no header, so the columns are named column_1, column_2 and so on.")
     else:
         header = [cell.strip() for cell in rows[at]]
+        header[0] = re.sub(r"^# (?!of )", "", header[0])
         if first > at + 1:
             notes.append(f"Left out the units under the header: {lines[first - 1].strip()[:40]!r}.")
         # R writes no name above its row names. They are quoted, counted or set off by spaces.
@@ -368,51 +375,71 @@ def _read_rows(
     pieces: Iterable[str], line: int, separator: str, width: int, padded: bool, notes: list[str]
 ) -> pa.Table:
     """Split text, which has `line` lines above it in the file, into columns."""
-    sink, quotes = pa.BufferOutputStream(), 0
-    for piece in pieces:
-        sink.write(piece.encode())
-        quotes += piece.count('"') if '"' in piece else 0
-    data = sink.getvalue()
     schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
-    # Arrow is quick, but takes only even rows and doesn't notice a quote that is never closed.
-    if not padded and quotes % 2 == 0:
-        with suppress(pa.ArrowInvalid):
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=schema.names, block_size=1 << 22),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=quotes > 0, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
-            )
-    lines = io.TextIOWrapper(pa.BufferReader(data), "utf-8")
-    reader = _split(chain(lines, ["\n"]), separator, padded)
-    short = []
-
-    def even_rows() -> Iterator[list[str]]:
-        begins, previous = line + 1, None
-        for row in reader:
-            if previous is not None:
-                yield previous + [""] * (width - len(previous))
-            if len(row) != width and row and row[0].startswith(("#", "```")):
-                row = row if 1 < len(row) < width and kind_of(row[1]) == "number" else ["#"]
-            elif "".join(row[width:]).strip():
-                raise InputError(
-                    f"has {len(row)} cells on line {begins}, but {width} columns. A cell that "
-                    "holds the separator must be in quotes."
-                )
-            elif len(row) < width and "".join(row).strip():
-                short.append(begins)
-            last, begins, previous = begins, line + reader.line_num + 1, row[:width]
-        if previous:  # An open quote has swallowed the empty line that was added at the end.
-            raise InputError(f"has a quote on line {last} that is never closed.")
-
-    rows, batches = even_rows(), []
-    while batch := list(islice(rows, 1 + 200_000 // width)):
-        batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+    tables, short = [schema.empty_table()], []
+    for text, quotes in _whole_rows(pieces):
+        # Arrow is quick, but takes only even rows and doesn't notice a quote that is never closed.
+        table = None if padded or quotes % 2 else _split_quickly(text, separator, schema)
+        if table is None:
+            rows, short_lines = _split_carefully(text, line, separator, width, padded)
+            table = pa.table(list(zip(*rows, strict=True)), schema=schema)
+            short += short_lines
+        tables.append(table)
+        line += text.count("\n") if quotes else table.num_rows
     if short:
         notes.append(f"Padded {len(short):,} short row(s) with blanks, from line {short[0]}.")
-    return pa.Table.from_batches(batches, schema)
+    return pa.concat_tables(tables[1:] or tables)
+
+
+def _whole_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Rejoin pieces that were cut at a line break inside quotes, and count their quotes."""
+    held, quotes = [], 0
+    for piece in filter(None, pieces):
+        held.append(piece)
+        quotes += piece.count('"') if '"' in piece else 0
+        if quotes % 2 == 0:
+            yield "".join(held), quotes
+            held, quotes = [], 0
+    if held:
+        yield "".join(held), quotes
+
+
+def _split_quickly(text: str, separator: str, schema: pa.Schema) -> pa.Table | None:
+    data = pa.BufferOutputStream()  # Arrow's threads may outlive the call, so give them a copy.
+    data.write(text.encode())
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(
+            data.getvalue(),
+            pyarrow.csv.ReadOptions(column_names=schema.names, block_size=1 << 23),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
+        )
+    return None
+
+
+def _split_carefully(
+    text: str, line: int, separator: str, width: int, padded: bool
+) -> tuple[Rows, list[int]]:
+    """Rows made `width` cells long, and the lines on which they were shorter."""
+    reader = _split(chain(io.StringIO(text), ["\n"]), separator, padded)
+    rows, short, begins = [], [], [line + 1]
+    for row in reader:
+        if len(row) != width and row and row[0].startswith(("# ", "##", "```")):
+            row = ["#"]
+        elif "".join(row[width:]).strip():
+            raise InputError(
+                f"has {len(row)} cells on line {begins[-1]}, but {width} columns. A cell that "
+                "holds the separator must be in quotes."
+            )
+        elif len(row) < width and "".join(row).strip():
+            short.append(begins[-1])
+        rows.append(row[:width] + [""] * (width - len(row)))
+        begins.append(line + reader.line_num + 1)
+    if any(rows.pop()):  # An open quote has swallowed the empty line that was added at the end.
+        raise InputError(f"has a quote on line {begins[-2]} that is never closed.")
+    return rows, short
 
 
 def _equals(column: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
@@ -422,7 +449,9 @@ def _equals(column: pa.ChunkedArray, text: str) -> pa.ChunkedArray:
 def _drop_junk_rows(table: pa.Table, header: list[str], notes: list[str]) -> pa.Table:
     """Leave out empty rows, repeats of the header, and lines of comment."""
     empty = [""] * len(header)
-    comment = r"^```" if len(header) == 1 else r"(?i)^(#( |$|[a-z]+ )|```|(sources?|notes?) ?:)"
+    comment = (
+        r"^(```|#$)" if len(header) == 1 else r"(?i)^(#( |$|[a-z]+ )|```|(sources?|notes?) ?:)"
+    )
     for what, wanted in (("empty", empty), ("repeated header", header), ("comment", empty)):
         first = table.column(0)
         junk = pc.match_substring_regex(first, comment) if what == "comment" else None
@@ -471,8 +500,8 @@ def _drop_totals(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
                 return False
             else:
                 misses += 1
-        if i not in labelled:
-            return parts.sum() > 2 and sums >= (1 if blanks and parts.sum() > 4 else 2)
+        if i not in labelled:  # Among a few small numbers, a sum can be a coincidence.
+            return sums + bool(blanks) > 1 and parts.sum() > (2 if blanks and sums > 1 else 4)
         average = re.search("(?i)average|mean", " ".join(cells.iloc[i]))
         return sums + (means if average else 0) >= max(1, misses / 2)
 

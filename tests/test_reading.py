@@ -119,6 +119,10 @@ def test_data_that_resembles_junk_stays(read, row):
         ('"x" "y"\n"a" 1 2\n"b" 3 5\n', (), ["unnamed_1", "x", "y"], 2),
         ("x,y\n1,7,2\n2,3,5\n", (), ["unnamed_1", "x", "y"], 2),
         ("# x y\n1.5 2\n3 4\n", (), ["x", "y"], 2),
+        ("# x,y\n1.5,2\n3,4\n", (), ["x", "y"], 2),
+        ("id,2019 sales,30d\n1,5,6\n2,7,8\n", (), ["id", "2019 sales", "30d"], 2),
+        ("x,y\n1,2\n2,4\n3,6\n6,12\n", (), ["x", "y"], 4),
+        ("5 kg,3 m,1\n6 kg,2 m,4\n", (), None, 2),
         ("#,x\n1,2\n2,4\n", (), ["#", "x"], 2),
         ("x,x,x_2\n1,2,3\n", (), ["x", "x_3", "x_2"], 1),
         ("x,empty\n1,\n2,\n", (), ["x", "empty"], 2),
@@ -194,6 +198,14 @@ def test_named_encoding(read, encoding):
 def test_head_only_stops_early(read):
     content = (HEADER + 'a,1,2\n"b\nc",1,2\n' * 100_000).encode() + b"\xff"
     assert list(read(content, head_only=True).cells) == CELLS[0]
+
+
+def test_rows_survive_being_read_in_pieces(read, monkeypatch):
+    monkeypatch.setattr(reading, "HEAD_CHARACTERS", 101)
+    text = HEADER + (BODY + '"a\nb\nc",1,2\n') * 100
+    assert grid(read(text)) == list(csv.reader(io.StringIO(text)))
+    with pytest.raises(InputError, match="line 702"):
+        read(text + "1,2,3,4\n")
 
 
 def test_workbook(tmp_path):
