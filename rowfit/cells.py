@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -64,20 +65,22 @@ def read_columns(
 ) -> tuple[pd.DataFrame, dict[str, Reading], list[str]]:
     """Decide each column's kind. Returns the typed frame, how each was read, and notes."""
     usual = Reading(flags.decimal or decimal_mark(table.cells.drop(columns=list(as_text))))
-    results, undecided = {}, []
-    for name, column in table.cells.items():
-        try:
-            results[name] = (
-                (to_labels(column), Reading(), [])
-                if name in as_text
-                else _read_column(column, flags, usual, table.separator)
-            )
-        except InputError:
-            undecided.append(name)
+    columns = [column for _, column in table.cells.items()]
+
+    def attempt(column: pd.Series) -> tuple[Any, Reading, list[str]] | None:
+        if column.name in as_text:
+            return to_labels(column), Reading(), []
+        with suppress(InputError):
+            return _read_column(column, flags, usual, table.separator)
+        return None
+
+    with ThreadPoolExecutor(4 if len(table.cells) > 50_000 else 1) as pool:  # Arrow frees the GIL.
+        attempts = zip(table.cells, pool.map(attempt, columns), strict=True)
+        results = {name: result for name, result in attempts if result}
     # A second chance: another date column may have shown whether days or months come first.
     orders = {reading.date_format for _, reading, _ in results.values()} & {DAY_FIRST, MONTH_FIRST}
     usual = Reading(usual.decimal, orders.pop() if len(orders) == 1 else None)
-    for name in undecided:
+    for name in [name for name in table.cells if name not in results]:
         results[name] = _read_column(table.cells[name], flags, usual, table.separator)
 
     frame = pd.DataFrame({name: results[name][0] for name in table.cells}, copy=False)
@@ -199,8 +202,9 @@ def _plain_numbers(
             return None
         notes = _unreadable(column, words, pc.sum(bare).as_py(), "numbers")
         numbers = pc.if_else(bare, text, None).cast(pa.float64())
-    values = numbers.to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(values), values, np.nan), Reading(mark), notes
+    values = np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
+    values[np.isinf(values)] = np.nan
+    return values, Reading(mark), notes
 
 
 def _numbers(

@@ -407,12 +407,13 @@ def _whole_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
 def _split_quickly(text: str, separator: str, schema: pa.Schema) -> pa.Table | None:
     data = pa.BufferOutputStream()  # Arrow's threads may outlive the call, so give them a copy.
     data.write(text.encode())
+    block = max(1 << 19, 4096 * len(schema))  # Blocks are parsed in parallel; each needs many rows.
     with suppress(pa.ArrowInvalid):
         return pyarrow.csv.read_csv(
             data.getvalue(),
-            pyarrow.csv.ReadOptions(column_names=schema.names, block_size=1 << 23),
+            pyarrow.csv.ReadOptions(column_names=schema.names, block_size=block),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
         )
