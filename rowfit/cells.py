@@ -59,6 +59,10 @@ class Reading:
     decimal: str | None = None  # "." or ","
     date_format: str | None = None  # for strptime
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is either . or , and not {self.decimal!r}.")
+
 
 def read_columns(
     table: "Table", flags: Reading, as_text: Collection[str] = ()

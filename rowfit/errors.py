@@ -3,3 +3,12 @@
 
 class InputError(ValueError):
     """Its message is the whole report: a script prints it and exits without a traceback."""
+
+
+class Diverged(InputError):
+    """Training blew up. The message names the learning rate."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)

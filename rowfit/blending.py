@@ -1,0 +1,113 @@
+"""From trained teams to one model: weigh them and least squares by their held-out errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from rowfit import intervals, least_squares
+from rowfit.backend import tf
+from rowfit.encoding import Encoding
+from rowfit.fitting import Team, chunk_size
+from rowfit.folds import Folds
+from rowfit.model import Model, Share
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    teams: list[Team]
+    folds: Folds
+    weights: dict[str, float]  # of each team, and of least squares
+    train_rmse: float
+    validation: np.ndarray  # a prediction for each validation row, by members that never saw it
+    seconds: float = 0.0
+
+    @property
+    def validation_rmse(self) -> float:
+        return least_squares.rmse(self.validation - self.folds.y[self.folds.is_validation])
+
+    @property
+    def leader(self) -> Team:
+        return max(self.teams, key=lambda team: self.weights[team.name])
+
+    def predict_held_out(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Predict altered copies `x` of held-out `rows`, as if those rows were new."""
+        folds, prediction = self.folds, np.empty(len(x))
+        if not folds.rotating:
+            stored = ~folds.is_validation | folds.reuse_validation
+            return self.model.predict_scaled(x, allowed=folds.trains[stored, :1])
+        for member in range(folds.trains.shape[1]):
+            own = ~folds.trains[rows, member]
+            prediction[own] = self.model.predict_scaled(x[own], member, folds.trains[:, [member]])
+        return prediction
+
+
+def blend(
+    teams: list[Team], folds: Folds, encoding: Encoding, standardize: bool, with_linear: bool
+) -> Fit:
+    validation, train = np.flatnonzero(folds.is_validation), folds.sample(~folds.is_validation)
+    rows = np.concatenate([validation, train])
+    y, candidates = (
+        folds.y[rows],
+        {team.name: team.predict(rows, chunk_size(folds)) for team in teams},
+    )
+    lines = np.zeros((1, folds.x.shape[1] + 1))
+    if with_linear:
+        raw, masks = encoding.unscale(folds.x), folds.trains.T[: None if folds.rotating else 1]
+        lines = np.array(
+            [least_squares.solve(raw[m], folds.y[m], None).in_raw_units() for m in masks]
+        )
+        candidates["least squares"] = np.array([least_squares.predict(c, raw[rows]) for c in lines])
+
+    fitted, held = np.stack([folds.split_predictions(p, rows) for p in candidates.values()], axis=2)
+    is_fitted, is_held = ~np.isnan(fitted[:, 0]), ~np.isnan(held[:, 0])
+    # A robust loss or a log target aims below the mean of a skewed target. Move back onto it.
+    shifts = (y[:, None] - fitted)[is_fitted].mean(axis=0) * with_linear
+    weights = best_weights((held + shifts - y[:, None])[is_held])
+    fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
+
+    # The training rows say where errors are larger; the validation rows say how large they are.
+    n, prediction = len(validation), np.where(is_held, held, fitted)
+    widths = intervals.Widths.fit(folds.x[train], prediction[n:], (prediction - y)[n:])
+    scores = np.abs(held - y)[:n] / widths(folds.x[validation], held[:n])
+
+    by_name = dict(zip(candidates, weights.tolist(), strict=True))
+    linear = by_name.get("least squares", 0) * lines.mean(axis=0)
+    linear[0] += shifts @ weights
+    used = [team for team in teams if by_name[team.name] > 0]
+    model = Model(
+        encoding,
+        linear,
+        intervals.thin(scores),
+        widths,
+        [Share(t.name, by_name[t.name], t.scale, t.neighbours is not None) for t in used],
+        export(used),
+        folds.standardizer if used else None,
+        standardize,
+        next((team.neighbours for team in used if team.neighbours), None),
+    )
+    return Fit(model, teams, folds, by_name, least_squares.rmse((fitted - y)[is_fitted]), held[:n])
+
+
+def best_weights(errors: np.ndarray) -> np.ndarray:
+    """Weights for errors [rows, candidates]: none negative, summing to 1, with the least error."""
+    rows, count = errors.shape
+    errors = errors / (np.sqrt((errors**2).mean(axis=0).min()) + 1e-300)
+    # Ten imaginary rows of unrelated errors pull the weights together when real rows are few.
+    stacked = np.vstack([errors, np.sqrt(10) * np.eye(count)]) / np.sqrt(rows)
+    weights = nnls(np.vstack([stacked, np.ones(count)]), np.append(np.zeros(len(stacked)), 1))[0]
+    weights[weights < 0.03 * weights.sum()] = 0  # not worth their time at prediction
+    return weights / weights.sum()
+
+
+def export(teams: list[Team]) -> object:
+    """The networks as plain TensorFlow graphs, which run without the code that built them."""
+    module = tf.Module()
+    module.weights = [v for team in teams for v in team.network.variables]
+    for team in teams:
+        x, *near = (part.shape for part in team.inputs)
+        shapes = [(None, x[1]), *[(None, 1, shape[2]) for shape in near]]
+        signature = [tf.TensorSpec(shape) for shape in shapes]
+        setattr(module, team.name, tf.function(team.network.__call__, signature, autograph=False))
+    return module
