@@ -84,6 +84,13 @@ def test_a_stray_word_is_a_blank_with_a_note(stray, length):
     assert f"1 of {length + 1:,}" in notes and stray in notes
 
 
+def test_a_unit_gets_a_note_but_a_currency_does_not():
+    for cells in (["$12", "$3.50"], ["12 €", "3 €"], ["USD 12", "USD 3"]):
+        assert train(cells)[2] == ""
+    assert "without their '%'" in train(["12%", "3%"])[2]
+    assert "without their 'kg'" in train(["12 kg", "3 kg"])[2]
+
+
 def test_a_real_mix_is_text_with_a_note():
     column, _, notes = train(["1", "2", "3", "red", "blue"])
     assert column[0] == "1" and "60%" in notes

@@ -13,10 +13,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rowfit import reading
 from rowfit.cells import Reading, read_columns
 from rowfit.errors import InputError
-from rowfit.reading import name_key, read_table
+from rowfit.reading import decoding, name_key, read_table
 
 SHARED = Path(__file__).parents[2] / "shared" / "files"
 HEADER = "city,rooms,price\n"
@@ -185,9 +184,64 @@ def test_bad_paths(tmp_path):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_size_limit_applies_after_decompression(read, monkeypatch, pack):
-    monkeypatch.setattr(reading, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(decoding, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="limit"):
         read(pack((HEADER + BODY * 50_000).encode()))
+
+
+def test_a_gz_trailer_over_the_limit_is_refused_before_unpacking(read, monkeypatch):
+    monkeypatch.setattr(decoding, "MAX_BYTES", 100_000)
+    content = gzip.compress((HEADER + BODY * 5000).encode())
+    monkeypatch.delattr(gzip, "GzipFile")
+    with pytest.raises(InputError, match="limit"):
+        read(content)
+
+
+def test_a_gz_trailer_is_not_the_only_check(read, monkeypatch):
+    with pytest.raises(InputError, match="damaged"):  # too small a file to hold that much
+        read(gzip.compress((HEADER + BODY).encode())[:-4] + b"\xff" * 4)
+    monkeypatch.setattr(decoding, "MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match="limit"):  # The trailer counts only the last member.
+        read(gzip.compress((HEADER + BODY * 50_000).encode()) + gzip.compress(BODY.encode()))
+
+
+@pytest.mark.parametrize(
+    ("content", "what"),
+    [
+        ('[{"x": 1, "y": 2}, {"x": 3, "y": 4}]', "JSON"),
+        ('\ufeff{\n  "x": [1, 3],\n  "y": [2, 4]\n}\n', "JSON"),
+        ('{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "JSON"),
+        ('["x", "y"]\n[1, 2]\n', "JSON"),
+        ("[\n  1,\n  2\n]\n", "JSON"),
+        (gzip.compress(b'{"x": 1}\n{"x": 3}\n', mtime=0), "JSON"),
+        ("<!DOCTYPE html>\n<title>Sign in, please</title>\n", "HTML or XML"),
+        ("<table>\n<tr><td>1,5</td></tr>\n</table>\n", "HTML or XML"),
+        ('<?xml version="1.0"?>\n<row x="1" y="2"/>\n', "HTML or XML"),
+        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", "a binary file"),
+        (b"PAR1\x15\x04\x15\x80", "a binary file"),
+        (bytes(range(128)) * 4, "a binary file"),
+    ],
+)
+def test_other_formats_are_refused(read, content, what):
+    with pytest.raises(InputError, match=f"is {what}, not a table"):
+        read(content)
+
+
+@pytest.mark.parametrize("header", ["[x],[y]", "[1],[2]", "<DATE>,<CLOSE>", "{x},{y}"])
+def test_names_in_brackets_are_still_a_table(read, header):
+    assert grid(read(f"{header}\n1,2\n3,5\n"))[0] == header.split(",")
+
+
+@pytest.mark.parametrize("names", [(), ("column_1", "column_2", "column_3", "column_4")])
+@pytest.mark.parametrize("first", ["506,13,,,,", ",,,,,7", "506,,,,,\n,13,,,,", ",,,,3,"])
+def test_a_mostly_blank_first_row_is_data_unless_a_header_follows(read, first, names):
+    body = "1,2.5,Oslo,4,,6\n7,8.5,Rome,1,,3\n4,0.5,Lima,2,9,8\n3,1.5,Bern,7,,2\n" * 3
+    body += "5,3.5,Bonn,6,,1\n" * 30  # The fifth column is filled only near the top.
+    table = read(f"{first}\n{body}", names=names)
+    assert grid(table)[1:] == [line.split(",") for line in f"{first}\n{body}".split()]
+    table = read(f"{first}\na,b,c,d,e,f\n{body}", names=names)
+    assert grid(table) == [line.split(",") for line in f"a,b,c,d,e,f\n{body}".split()]
+    assert "above the table" in table.notes[0]
 
 
 @pytest.mark.parametrize("encoding", ["cp949", "utf-16"])
@@ -201,7 +255,7 @@ def test_head_only_stops_early(read):
 
 
 def test_rows_survive_being_read_in_pieces(read, monkeypatch):
-    monkeypatch.setattr(reading, "HEAD_CHARACTERS", 101)
+    monkeypatch.setattr(decoding, "HEAD_CHARACTERS", 101)
     text = HEADER + (BODY + '"a\nb\nc",1,2\n') * 100
     assert grid(read(text)) == list(csv.reader(io.StringIO(text)))
     with pytest.raises(InputError, match="line 702"):
