@@ -34,7 +34,8 @@ class Settings(normalize.Settings):
     optimizer: str = "muon"  # muon, adam, adamw, rmsprop, adagrad, momentum or sgd
     learning_rate: float = 0.04  # at its highest
     schedule: str = "linear"  # linear, cosine or constant
-    steps: int | None = None  # None: 12 × √rows
+    steps: int | None = None  # None: length × √rows
+    length: float = 12.0  # so a larger table trains for longer, but not in proportion
     batch_size: int | None = None  # None: 128 to 512, by the number of rows; 0: all rows
     weight_decay: float | None = None  # None: 20 / rows^0.7, as small tables need more
     l2: float = 0.0  # adds l2 × Σw² / 2 to the loss; the tutorial's rate is 0.001
@@ -44,7 +45,7 @@ class Settings(normalize.Settings):
     members: int | None = None  # in a team, each holding out a fold; None: 5, or 1 on LARGE tables
     neighbours: int = 32  # how many near rows inform each row; 0, and on LARGE tables: none
     bins: int = 32  # pieces in each number's learned curves; 0: no curves
-    curve_size: float = 0.5  # how wiggly those curves start out
+    curve_size: float = 0.3  # how wiggly those curves start out
     gates: bool = True  # learn a volume for each column, so that useless ones fade
     standardize: bool = True  # give each input mean 0 and σ 1, and rein in outliers
     target_unit: float = 0.0  # train on target / unit; 0: standardize the target
@@ -58,11 +59,12 @@ class Settings(normalize.Settings):
 
 LARGE = 100_000  # rows
 
-# The default is the network above, trained three ways and blended by held-out error.
+# The default is the network above, trained three ways and blended by held-out error. A flag beats
+# a team's choice, but can't switch on what the team has switched off.
 TEAMS: dict[str, dict[str, Any]] = {
     "plain": {},
-    "local": {"loss": "mse", "log_target": False},
-    "sharp": {"neighbours": 0, "activation": ("relu",), "curve_size": 2.0, "log_target": False},
+    "local": {"bins": 0, "length": 6.0, "loss": "mse", "log_target": False},
+    "sharp": {"neighbours": 0, "activation": ("relu",), "curve_size": 1.5, "log_target": False},
     "smooth": {"neighbours": 0},
 }
 
@@ -78,9 +80,9 @@ MLCC = PLAIN | dict(  # the tasks of Google's Machine Learning Crash Course
 )
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
-    "fast": dict(teams=("local",), members=1, neighbours=16, bins=0, gates=False, steps=400,
-                 hidden_units=(32, 32), optimizer="adam", learning_rate=0.01, pauses=2,
-                 average_weights=False),
+    "fast": dict(teams=("local",), members=1, neighbours=16, gates=False, hidden_units=(32, 32),
+                 optimizer="adam", learning_rate=0.01, length=4.0, average_weights=False, pauses=5,
+                 jit=False),  # so few steps are over before they could be compiled
     "minibatch": AUTHOR | dict(activation=("none",),
                                optimizer="adam", learning_rate=0.1, steps=3000, batch_size=100),
     "full-batch": AUTHOR | dict(activation=("tanh", "none"),
@@ -90,8 +92,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "sgd": MLCC | dict(optimizer="sgd", learning_rate=0.005, steps=2000, batch_size=50),
     "adagrad": MLCC | dict(optimizer="adagrad", learning_rate=0.5, steps=500, batch_size=100),
     "adam": MLCC | dict(optimizer="adam", learning_rate=0.009, steps=500, batch_size=100),
-    "mixed-scaling": MLCC | dict(scaling="auto",
-                                 optimizer="adagrad", learning_rate=0.15, steps=1000, batch_size=50),
+    "mixed-scaling": MLCC | dict(scaling="auto", optimizer="adagrad",
+                                 learning_rate=0.15, steps=1000, batch_size=50),
     "lat-long": MLCC | dict(hidden_units=(10, 10, 5, 5, 5),
                             optimizer="adagrad", learning_rate=0.05, steps=500, batch_size=50),
 }
@@ -121,19 +123,21 @@ def train(settings: Settings, given: Collection[str] | None = None) -> Path:
     from rowfit import board, scoring
 
     improving.check_names(settings)
-    settings = sized_for(settings, data)
-    for name in settings.teams:
-        command.override(settings, TEAMS[name], (), f"Team {name}")
-    run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}", asdict(settings))
+    teams = plan_teams(settings, data)
+    plans = {name: command.differences(settings, team) for name, team in teams.items()}
+    for name in filter(plans.get, plans):
+        command.say(f"Team {name} sets {command.describe(plans[name])}")
+    run = runs.create(
+        settings.out / "runs", f"dnn-{settings.recipe}", asdict(settings) | {"plans": plans}
+    )
     with board.Board(run) as log:
-        steps = (settings.steps or 1) * len(settings.teams)
         with command.patience() as stop:
-            with log.progress(steps) as on_pause:
+            with log.progress(sum(team.steps for team in teams.values())) as on_pause:
                 result = fit(settings, data, on_pause, stop)
-            metrics = scoring.score(result, data, settings, interrupted=stop.is_set())
+            metrics = scoring.score(result, data, teams[result.leader.name], stop.is_set())
             runs.finish(run, result.model, metrics)
         scoring.illustrate(run, log, result, asdict(settings), metrics)
-    print(f"Saved {run}, with report.png. To see its curves:\n  {board.command(run.parent)}")
+    print(f"Saved {run}, with report.png. {board.invitation(run.parent)}")
     return run
 
 
@@ -151,6 +155,22 @@ def load(settings: Settings, given: Collection[str]) -> tuple[Settings, Dataset]
     return replace(settings, **data.settings), data
 
 
+def plan_teams(settings: Settings, data: Dataset) -> dict[str, Any]:
+    """Each team's own settings, with every None filled in from the size of the table."""
+    rows, plans, flags = int((~data.test).sum()), {}, command.changed(settings)
+    for name in settings.teams:
+        team = replace(settings, **{k: v for k, v in TEAMS[name].items() if not (v and k in flags)})
+        by_size: dict[str, Any] = {
+            "steps": int(team.length * max(rows, 250) ** 0.5),
+            "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
+            "weight_decay": round(20 / rows**0.7, 4),
+            "members": 5 if rows < LARGE else 1,
+        }
+        team = replace(team, **{k: v for k, v in by_size.items() if getattr(team, k) is None})
+        plans[name] = team if rows < LARGE else replace(team, neighbours=0)
+    return plans
+
+
 def fit(
     settings: Settings, data: Dataset, on_pause: OnPause = None, stop: Event | None = None
 ) -> "Fit":
@@ -159,14 +179,11 @@ def fit(
     from rowfit.folds import Folds
 
     started, stop = time.perf_counter(), stop or Event()
-    settings = replace(
-        sized_for(settings, data), jit=settings.jit and backend.has_room_to_compile()
+    plans = plan_teams(replace(settings, jit=settings.jit and backend.has_room_to_compile()), data)
+    folds = Folds(
+        data, plans[settings.teams[0]].members, settings.standardize, settings.least_squares
     )
-    folds = Folds.plan(data, settings.members or 1)
-    jobs = [
-        partial(fit_team, name, replace(settings, **TEAMS[name]), folds, on_pause, stop)
-        for name in settings.teams
-    ]
+    jobs = [partial(fit_team, name, plan, folds, on_pause, stop) for name, plan in plans.items()]
     try:
         teams = fitting.side_by_side(jobs, stop)
     except Diverged as error:
@@ -175,20 +192,16 @@ def fit(
             f"{error} The learning rate, {rate:g}, is too high for these inputs: try "
             f"--learning-rate {min(rate / 10, 0.01):g} with --scaling auto."
         ) from None
-    result = blending.blend(
-        teams, folds, data.encoding, settings.standardize, settings.least_squares
-    )
+    result = blending.blend(teams, folds)
     return replace(result, seconds=data.seconds + time.perf_counter() - started)
 
 
-def fit_team(
-    name: str, settings: Settings, folds: "Folds", on_pause: "OnPause", stop: Event
-) -> "Team":
+def fit_team(name: str, settings: Any, folds: "Folds", on_pause: OnPause, stop: Event) -> "Team":
     """Gather the inputs, build the network, and run the loop."""
     import improving
     from rowfit import fitting, loop
 
-    inputs, lookup = [folds.z if settings.standardize else folds.x.astype(np.float32)], None
+    inputs, lookup = [folds.inputs], None
     if settings.neighbours:
         lookup, near = folds.find_neighbours(settings.neighbours, settings.seed)
         inputs.append(near)
@@ -204,26 +217,26 @@ def fit_team(
         settings.hidden_units,
         settings.activation * layers if len(settings.activation) == 1 else settings.activation,
         settings.initializer,
-        members=folds.trains.shape[1],
+        members=folds.members,
         bins=settings.bins,
         curve_size=settings.curve_size,
         neighbour_features=inputs[1].shape[2] if lookup else 0,
-        gates=np.maximum(folds.relevance, 0.2) if settings.gates else None,
+        gates=folds.relevance if settings.gates else None,
     )
-    schedule = improving.Schedule(settings.schedule, settings.learning_rate, settings.steps or 1)
+    schedule = improving.Schedule(settings.schedule, settings.learning_rate, settings.steps)
     training = loop.train(
         network,
         improving.LOSSES[settings.loss],
         improving.make_optimizer(
-            settings.optimizer, schedule, settings.weight_decay or 0, settings.clip_norm
+            settings.optimizer, schedule, settings.weight_decay, settings.clip_norm
         ),
         [part[rows] for part in inputs],
         scale.apply(folds.y[rows]).astype(np.float32),
         weights=folds.trains[rows],
         penalty=partial(improving.l2_penalty, network, settings.l2) if settings.l2 else None,
-        steps=settings.steps or 1,
+        steps=settings.steps,
         blocks=settings.pauses,
-        batch_size=settings.batch_size or 0,
+        batch_size=settings.batch_size,
         average=settings.average_weights,
         rng=for_batches,
         jit=settings.jit,
@@ -233,21 +246,8 @@ def fit_team(
     return team
 
 
-def sized_for(settings: Settings, data: Dataset) -> Settings:
-    """Fill in the settings that were left at None, from the size of the table."""
-    rows = int((~data.test).sum())
-    by_size: dict[str, Any] = {
-        "steps": max(200, int(12 * rows**0.5)),
-        "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
-        "weight_decay": 20 / rows**0.7,
-        "members": 5 if rows < LARGE else 1,
-    }
-    filled = {name: value for name, value in by_size.items() if getattr(settings, name) is None}
-    return replace(settings, neighbours=settings.neighbours if rows < LARGE else 0, **filled)
-
-
 def check(settings: Settings) -> None:
-    command.at_least(settings, 1, "steps", "members", "pauses", "hidden_units")
+    command.at_least(settings, 1, "steps", "length", "members", "pauses", "hidden_units")
     command.at_least(settings, 0, "seed", "batch_size", "neighbours", "bins", "curve_size")
     command.at_least(settings, 0, "learning_rate", "weight_decay", "l2", "clip_norm", "target_unit")
     require(settings.neighbours <= 256, "--neighbours is at most 256.")

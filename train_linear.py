@@ -1,7 +1,6 @@
 """Step 4. Linear regression by gradient descent, checked against the exact solution."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import command, diagnosis, intervals, least_squares, runs
+from rowfit import command, diagnosis, findings, intervals, least_squares, runs
 from rowfit.dataset import Dataset
 from rowfit.errors import Diverged
 from rowfit.least_squares import Solution, rmse
@@ -38,43 +37,31 @@ def train(settings: Settings) -> Path:
     """Load, solve, descend, report and save. Returns the run's folder."""
     data = load(settings)
     exact = least_squares.solve(data.x, data.y, settings.l2)
-    rate = settings.learning_rate
-    rate = min(0.3, 1 / exact.largest_curvature()) if rate is None else rate
+    if settings.learning_rate is None:
+        settings = replace(settings, learning_rate=min(0.3, 1 / exact.largest_curvature()))
 
     import improving  # TensorFlow takes seconds to load, so it waits until the table has been read.
     from rowfit import board
 
-    config = asdict(settings) | {"learning_rate": rate}
-    run = runs.create(settings.out / "runs", "linear", config)
+    run = runs.create(settings.out / "runs", "linear", asdict(settings))
     with board.Board(run) as log:
-        costs: list[float] = []
-        for descended, block in descend(exact, settings, rate):  # noqa: B007
-            for epoch, cost in enumerate(block, len(costs)):
-                log.scalars({"cost J": cost}, epoch)
-            costs += block.tolist()
-            if not cost_of(descended, exact, settings) <= costs[0] * (1 + 1e-9):
-                raise Diverged(
-                    f"Gradient descent diverged: the cost rose from {costs[0]:.3g} to {costs[-1]:.3g}. "
-                    f"The learning rate, {rate:g}, must stay below {2 / exact.largest_curvature():.3g} "
-                    "for this table. Leave --learning-rate out, and a safe one is chosen."
-                )
-        theta = descended if settings.use_descent else exact.theta
+        path, costs = descend(exact, settings)
+        log.curve("cost J", costs)
+        check_descent(path, exact, settings)
+
+        theta = path[-1] if settings.use_descent else exact.theta
         errors = exact.leave_one_out(data.x, data.y)
         if settings.use_descent:  # Its distance from the exact fit adds to each error.
             errors += least_squares.predict(exact.in_raw_units(exact.theta - theta), data.x)
         model = Model(data.encoding, exact.in_raw_units(theta), intervals.thin(np.abs(errors)))
-        metrics = summarize(data, exact, theta, descended, errors, settings) | {
-            "learning_rate": rate
-        }
+        metrics = summarize(data, exact, theta, path[-1], errors, settings)
         runs.finish(run, model, metrics)
+
         log.graph(improving.Linear(theta).__call__, exact.condensed[:, :-1])
-        log.settings(config, {name: metrics[name] for name in ("cost", "leave_one_out_rmse")})
-        log.picture(
-            draw(run, data, model, errors, np.array(costs), cost_of(exact.theta, exact, settings))
-        )
-    print(
-        f"Saved {run}, with cost.png and report.png. To see its curves:\n  {board.command(run.parent)}"
-    )
+        log.settings(asdict(settings), {k: metrics[k] for k in ("cost", "leave_one_out_rmse")})
+        draw(run, data, model, errors, costs, exact.cost(exact.theta))
+        log.picture(run / "report.png")
+    print(f"Saved {run}, with cost.png and report.png. {board.invitation(run.parent)}")
     return run
 
 
@@ -92,19 +79,20 @@ def load(settings: Settings) -> Dataset:
 
 
 def descend(
-    problem: Solution, settings: Settings, rate: float, pauses: int = 1
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batch gradient descent. Yields θ at each pause, with the cost before each epoch on the way."""
+    problem: Solution, settings: Settings, pauses: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Batch gradient descent. Returns θ at the start and at each pause, and each epoch's cost."""
     import improving
     from rowfit import loop
 
     # These few rows have the same mean squared error as the whole table, whatever θ is.
     rows = problem.condensed * np.sqrt(len(problem.condensed) / problem.rows)
-    model = improving.Linear(first_theta(problem, settings))
-    for _, costs in loop.train(
+    path = [np.random.default_rng(settings.seed).uniform(-0.5, 0.5, len(problem.theta))]
+    model, costs = improving.Linear(path[0]), []
+    for _, block in loop.train(
         model,
         improving.mse,
-        improving.make_optimizer("sgd", rate),
+        improving.make_optimizer("sgd", settings.learning_rate),
         [rows[:, :-1]],
         rows[:, -1],
         steps=settings.epochs,
@@ -112,16 +100,20 @@ def descend(
         penalty=partial(model.penalty, settings.l2),
         jit=settings.jit,
     ):
-        yield model.theta.numpy(), costs
+        path.append(model.theta.numpy())
+        costs.append(block)
+    return np.array(path), np.concatenate(costs)
 
 
-def first_theta(problem: Solution, settings: Settings) -> np.ndarray:
-    return np.random.default_rng(settings.seed).uniform(-0.5, 0.5, len(problem.theta))
-
-
-def cost_of(theta: np.ndarray, problem: Solution, settings: Settings) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return problem.mse(theta) + settings.l2 * float(np.mean(theta[1:] ** 2))
+def check_descent(path: np.ndarray, problem: Solution, settings: Settings) -> None:
+    first, last = problem.cost(path[0]), problem.cost(path[-1])
+    if not last <= first * (1 + 1e-9):
+        raise Diverged(
+            f"Gradient descent diverged: the cost went from {first:.3g} to {last:.3g}. The "
+            f"learning rate, {settings.learning_rate:g}, must stay below "
+            f"{2 / problem.largest_curvature():.3g} for this table. Leave --learning-rate out, and "
+            "a safe one is chosen."
+        )
 
 
 def summarize(
@@ -148,13 +140,13 @@ def summarize(
         price = least_squares.predict(raw, np.array(EXAMPLE_HOUSE))
         print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
     print()
-    findings = dict(
+    found = dict(
         [
-            *diagnosis.of_line(data, exact, descended, errors, settings),
+            *diagnosis.of_line(data, exact, descended, errors, settings.epochs),
             *diagnosis.of_table(data, exact),
         ]
     )
-    diagnosis.show(findings)
+    findings.show(found)
     return {
         "table": Path(settings.data).name,
         "target": data.encoding.target,
@@ -164,16 +156,17 @@ def summarize(
         "coefficients": dict(zip(names, raw[1:], strict=True)),
         "intercept_standard_error": doubt[0],
         "standard_errors": dict(zip(names, doubt[1:], strict=True)),
-        "cost": cost_of(theta, exact, settings),
+        "cost": exact.cost(theta),
+        "learning_rate": settings.learning_rate,
         "r_squared": exact.r_squared(theta),
         "leave_one_out_rmse": rmse(errors),
-        "findings": findings,
+        "findings": found,
     }
 
 
 def draw(
     run: Path, data: Dataset, model: Model, errors: np.ndarray, costs: np.ndarray, lowest: float
-) -> Path:
+) -> None:
     from rowfit import plots, report
 
     target, baselines = data.encoding.target, {"the mean": data.y.var(), "exact solution": lowest}
@@ -187,7 +180,6 @@ def draw(
     )
     title = f"{Path(data.settings['data']).name}, linear regression"
     report.draw(run / "report.png", title, target, curve, data.y, data.y - errors, rises)
-    return run / "report.png"
 
 
 if __name__ == "__main__":

@@ -7,8 +7,7 @@ from scipy.optimize import nnls
 
 from rowfit import intervals, least_squares
 from rowfit.backend import tf
-from rowfit.encoding import Encoding
-from rowfit.fitting import Team, chunk_size
+from rowfit.fitting import Team
 from rowfit.folds import Folds
 from rowfit.model import Model, Share
 
@@ -34,36 +33,24 @@ class Fit:
     def predict_held_out(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Predict altered copies `x` of held-out `rows`, as if those rows were new."""
         folds, prediction = self.folds, np.empty(len(x))
-        if not folds.rotating:
-            stored = ~folds.is_validation | folds.reuse_validation
-            return self.model.predict_scaled(x, allowed=folds.trains[stored, :1])
-        for member in range(folds.trains.shape[1]):
-            own = ~folds.trains[rows, member]
-            prediction[own] = self.model.predict_scaled(x[own], member, folds.trains[:, [member]])
+        for fold, allowed in enumerate(folds.trains.T):
+            own, member = ~allowed[rows], fold if folds.rotating else None
+            prediction[own] = self.model.predict_scaled(x[own], member, allowed[folds.stored, None])
         return prediction
 
 
-def blend(
-    teams: list[Team], folds: Folds, encoding: Encoding, standardize: bool, with_linear: bool
-) -> Fit:
+def blend(teams: list[Team], folds: Folds) -> Fit:
     validation, train = np.flatnonzero(folds.is_validation), folds.sample(~folds.is_validation)
     rows = np.concatenate([validation, train])
-    y, candidates = (
-        folds.y[rows],
-        {team.name: team.predict(rows, chunk_size(folds)) for team in teams},
-    )
-    lines = np.zeros((1, folds.x.shape[1] + 1))
-    if with_linear:
-        raw, masks = encoding.unscale(folds.x), folds.trains.T[: None if folds.rotating else 1]
-        lines = np.array(
-            [least_squares.solve(raw[m], folds.y[m], None).in_raw_units() for m in masks]
-        )
-        candidates["least squares"] = np.array([least_squares.predict(c, raw[rows]) for c in lines])
+    y, candidates = folds.y[rows], {team.name: team.predict(folds, rows) for team in teams}
+    if folds.trend:
+        raw = folds.encoding.unscale(folds.x[rows])
+        candidates["least squares"] = np.array([least_squares.predict(c, raw) for c in folds.lines])
 
-    fitted, held = np.stack([folds.split_predictions(p, rows) for p in candidates.values()], axis=2)
+    fitted, held = np.stack([folds.by_role(p, rows) for p in candidates.values()], axis=2)
     is_fitted, is_held = ~np.isnan(fitted[:, 0]), ~np.isnan(held[:, 0])
     # A robust loss or a log target aims below the mean of a skewed target. Move back onto it.
-    shifts = (y[:, None] - fitted)[is_fitted].mean(axis=0) * with_linear
+    shifts = (y[:, None] - fitted)[is_fitted].mean(axis=0) * bool(folds.trend)
     weights = best_weights((held + shifts - y[:, None])[is_held])
     fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
 
@@ -73,19 +60,22 @@ def blend(
     scores = np.abs(held - y)[:n] / widths(folds.x[validation], held[:n])
 
     by_name = dict(zip(candidates, weights.tolist(), strict=True))
-    linear = by_name.get("least squares", 0) * lines.mean(axis=0)
+    linear = np.zeros(1 + folds.x.shape[1])
+    if folds.trend:
+        linear += by_name["least squares"] * folds.lines.mean(axis=0)
     linear[0] += shifts @ weights
     used = [team for team in teams if by_name[team.name] > 0]
     model = Model(
-        encoding,
+        folds.encoding,
         linear,
         intervals.thin(scores),
         widths,
         [Share(t.name, by_name[t.name], t.scale, t.neighbours is not None) for t in used],
         export(used),
         folds.standardizer if used else None,
-        standardize,
+        folds.standardize,
         next((team.neighbours for team in used if team.neighbours), None),
+        folds.trend,
     )
     return Fit(model, teams, folds, by_name, least_squares.rmse((fitted - y)[is_fitted]), held[:n])
 

@@ -55,6 +55,12 @@ class Board:
     def scalars(self, values: Mapping[str, float], step: int, subfolder: str = "") -> None:
         self.write([scalar_pb(tag, value) for tag, value in values.items()], step, subfolder)
 
+    def curve(self, tag: str, values: Any, steps: Any = None) -> None:
+        """A whole curve at once; a very long one is thinned."""
+        points = list(zip(range(len(values)) if steps is None else steps, values, strict=True))
+        for step, value in points[:: 1 + len(points) // 5000]:
+            self.scalars({tag: value}, step)
+
     @contextmanager
     def progress(self, steps: int) -> Iterator[Callable[["Team"], None]]:
         """A function to call at each pause. It logs, and moves a bar if there is a terminal."""
@@ -102,8 +108,8 @@ class Board:
             tf.summary.write(path.stem, [width, height, png], 0, create_summary_metadata("", ""))
 
 
-def command(logdir: Path) -> str:
+def invitation(logdir: Path) -> str:
     """The command that opens TensorBoard, also where the environment has not been activated."""
     ours = shutil.which("tensorboard", path=Path(sys.executable).parent)
     program = quote(ours) if ours and ours != shutil.which("tensorboard") else "tensorboard"
-    return f"{program} --logdir {quote(logdir)}"
+    return f"To see the curves:\n  {program} --logdir {quote(logdir)}"

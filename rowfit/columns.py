@@ -69,8 +69,8 @@ class Column:
 
 
 def _loosely(label: str) -> str:
-    """A spreadsheet or a typist may change a label's case or drop its leading zeros."""
-    return label.lstrip("0") or "0" if label.isdecimal() else label.casefold()
+    """A spreadsheet or a typist may change case, drop leading zeros or add a full stop."""
+    return label.lstrip("0") or "0" if label.isdecimal() else label.casefold().rstrip(".")
 
 
 def fit_column(name: str, kind: str, values: np.ndarray, target: np.ndarray) -> Column:
@@ -84,6 +84,9 @@ def fit_column(name: str, kind: str, values: np.ndarray, target: np.ndarray) -> 
     counts = (
         pd.Series(values).value_counts().sort_index().sort_values(ascending=False, kind="stable")
     )
+    # A rare spelling of a common level is a slip. Two common ones, like aa and Aa, are two levels.
+    usual = counts.groupby(counts.index.map(_loosely)).transform("max")
+    counts = counts[(counts == usual) | (counts > np.maximum(1, usual / 10))]
     many = len(counts) > MAX_LEVELS
     flagged = int((counts >= max(2, len(values) / 100 if many else 0)).sum())
     column = Column(name, kind, levels=counts.index.tolist(), flagged=flagged)

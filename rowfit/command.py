@@ -35,7 +35,7 @@ def run(function: Callable[..., object], settings: type, description: str | None
         tf = sys.modules.get("tensorflow")  # It has its own errors for a full disk or memory.
         if not (tf and isinstance(error, tf.errors.OpError)):
             raise
-        sys.exit(f"Error in TensorFlow: {error.message.strip()}")
+        sys.exit("Error in TensorFlow: " + " ".join(error.message.split("}}")[-1].split()))
 
 
 @contextmanager
@@ -66,6 +66,10 @@ def flags_given() -> set[str]:
 def changed(settings: Any) -> set[str]:
     """The settings that differ from their defaults: a program's way of giving a flag."""
     return {f.name for f in fields(settings) if getattr(settings, f.name) != f.default}
+
+
+def differences(before: Any, after: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(after).items() if value != getattr(before, name)}
 
 
 def override(settings: Any, values: Mapping[str, Any], given: Collection[str], by: str) -> Any:

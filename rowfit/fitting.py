@@ -37,15 +37,13 @@ class Team:
     def __post_init__(self) -> None:
         self.forward = tf.function(self.network.__call__, jit_compile=self.jit, autograph=False)
 
-    def predict(self, rows: np.ndarray, chunk: int) -> np.ndarray:
-        """[members, rows] in the target's units. Equal chunks are compiled only once."""
+    def predict(self, folds: Folds, rows: np.ndarray) -> np.ndarray:
+        """[members, rows] in the target's units. All chunks have one size, to be compiled once."""
+        chunk = min(1024, len(folds.watched))
         padded = np.resize(rows, (-(-len(rows) // chunk), chunk))
         outputs = [self.forward(*(part[some] for part in self.inputs)) for some in padded]
-        return self.scale.undo(np.concatenate(outputs, axis=1, dtype=float)[:, : len(rows)])
-
-
-def chunk_size(folds: Folds) -> int:
-    return -(-len(folds.watched) // -(-len(folds.watched) // 1024))
+        each = np.concatenate(outputs, axis=1, dtype=float)[:, : len(rows)]
+        return self.scale.undo(each) + folds.beyond[rows]
 
 
 def watch(
@@ -62,8 +60,8 @@ def watch(
     for step, losses in training:
         first_loss = losses[0] if first_loss is None else first_loss
         with np.errstate(all="ignore"):
-            each = team.predict(rows, chunk_size(folds))
-            scores = [rmse((p - y)[~np.isnan(p)]) for p in folds.split_predictions(each, rows)]
+            each = team.predict(folds, rows)
+            scores = [rmse((p - y)[~np.isnan(p)]) for p in folds.by_role(each, rows)]
         team.steps.append(step)
         team.loss.append(float(losses.mean(dtype=float)))
         team.train_rmse.append(scores[0])

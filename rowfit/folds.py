@@ -1,110 +1,84 @@
 """Who learns from which rows. Each member holds out one fold, so every row trains and is scored."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from rowfit import neighbours
+from rowfit import least_squares, neighbours
 from rowfit.dataset import Dataset
 from rowfit.scaling import Standardizer
+from rowfit.trend import Trend
 
 SAMPLE = 20_000  # rows: enough for a quantile, a curve or a picture
 
 
-@dataclass(frozen=True)
 class Folds:
     """The training and validation rows, as the networks get them. Test rows are not here."""
 
-    x: np.ndarray  # as normalize.py scaled them
-    y: np.ndarray
-    is_validation: np.ndarray
-    blocks: np.ndarray
-    in_time: bool
-    trains: np.ndarray  # [rows, members]: whether that member learns from that row
-    rotating: bool  # members hold out different rows; otherwise all hold out the validation rows
-    reuse_validation: bool
-
-    @staticmethod
-    def plan(data: Dataset, members: int) -> "Folds":
+    def __init__(self, data: Dataset, members: int, standardize: bool, with_line: bool) -> None:
         data.check_for_network()
         rows = ~data.test
-        blocks, is_validation = data.blocks[rows], data.validation[rows]
-        reuse = data.settings["validation_size"] is None
-        rotating = reuse and members > 1 and not data.in_time  # The future can't train the past.
-        trains = np.repeat(~is_validation[:, None], members, axis=1)
-        if rotating:
-            trains = blocks[:, None] % members != np.arange(members)
-        return Folds(
-            data.x[rows], data.y[rows], is_validation, blocks, data.in_time, trains, rotating, reuse
-        )
+        self.x, self.y, self.blocks = data.x[rows], data.y[rows], data.blocks[rows]
+        self.is_validation, self.in_time = data.validation[rows], data.in_time
+        self.encoding, self.standardize, self.members = data.encoding, standardize, members
 
-    @cached_property
-    def learned(self) -> np.ndarray:
-        """The rows that some member learns from."""
-        return np.flatnonzero(self.trains.any(axis=1))
+        # Members take turns holding rows out, unless the user set the validation rows aside or
+        # the rows are in time order. Then they all hold out the validation rows.
+        reuse = data.settings["validation_size"] is None
+        self.rotating = reuse and members > 1 and not data.in_time
+        train = ~self.is_validation
+        self.trains = train[:, None]  # [rows, members or 1]: whether a member learns from a row
+        if self.rotating:
+            self.trains = self.blocks[:, None] % members != np.arange(members)
+        self.learned = self.trains.any(axis=1)
+        self.stored = train | reuse  # the rows that new rows may have as neighbours
+        sides = (self.is_validation, train)  # Progress is measured on some of each.
+        self.watched = np.concatenate([self.sample(side, SAMPLE // 2) for side in sides])
+
+        self.trend, self.beyond, inside = None, np.zeros(len(self.y)), self.x
+        if with_line:
+            raw = data.encoding.unscale(self.x)
+            masks = [*self.trains.T, train] if self.rotating else [train]
+            lines = [least_squares.solve(raw[mask], self.y[mask], None) for mask in masks]
+            self.lines = np.array([line.in_raw_units() for line in lines[: self.trains.shape[1]]])
+            self.trend = Trend.fit(self.x[self.learned], raw[self.learned], lines[-1])
+            self.beyond, inside = self.trend.beyond(raw), self.trend.inside(self.x)
+        self.standardizer = Standardizer.fit(self.x[train])
+        self.z = self.standardizer.apply(inside)
+        self.inputs = self.z if standardize else inside.astype(np.float32)
 
     def sample(self, rows: np.ndarray, most: int = SAMPLE) -> np.ndarray:
         """Some of the rows where `rows` is true, in random order, and the same ones every time."""
         return np.random.default_rng(0).permutation(np.flatnonzero(rows))[:most]
 
-    @cached_property
-    def watched(self) -> np.ndarray:
-        """The rows on which progress is measured."""
-        sides = (self.is_validation, ~self.is_validation)
-        return np.concatenate([self.sample(side, SAMPLE // 2) for side in sides])
-
-    def split_predictions(
-        self, each: np.ndarray, rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def by_role(self, each: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From predictions [members, rows]: the mean of the members that learned from each row,
         and of those that held it out. NaN where there are none."""
-        trains = self.trains[rows].T
+        trains = np.broadcast_to(self.trains[rows].T, each.shape)
         with np.errstate(invalid="ignore"):
-            return (each * trains).sum(0) / trains.sum(0), (each * ~trains).sum(0) / (~trains).sum(
-                0
-            )
-
-    @cached_property
-    def standardizer(self) -> Standardizer:
-        return Standardizer.fit(self.x[~self.is_validation])
-
-    @cached_property
-    def z(self) -> np.ndarray:
-        return self.standardizer.apply(self.x)
+            fitted, held = ((each * role).sum(0) / role.sum(0) for role in (trains, ~trains))
+        return fitted, held
 
     @cached_property
     def relevance(self) -> np.ndarray:
-        """[members, features]: how much each feature alone says about the target, at most 1."""
-        rows = self.sample(self.trains.any(axis=1))
-        result = []
-        for member in range(self.trains.shape[1] if self.rotating else 1):
-            own = rows[self.trains[rows, member]]
-            result.append(relevance(self.z[own], self.y[own]))
-        return np.broadcast_to(result, (self.trains.shape[1], self.x.shape[1]))
+        """[members, features], each from that member's own rows."""
+        samples = [self.sample(rows) for rows in self.trains.T]
+        each = [relevance(self.z[rows], self.y[rows]) for rows in samples]
+        return np.broadcast_to(each, (self.members, self.x.shape[1]))
 
     def find_neighbours(self, count: int, seed: int) -> tuple[neighbours.Neighbours, np.ndarray]:
-        train = ~self.is_validation
-        rows = self.sample(train)
-        return neighbours.fit(
-            self.z,
-            self.y,
-            train,
-            self.trains if self.rotating else self.trains[:, :1],
-            train | self.reuse_validation,
-            self.blocks,
-            self.in_time,
-            count,
-            relevance(self.z[rows], self.y[rows]),
-            np.random.default_rng(seed),
-        )
+        rows = self.sample(~self.is_validation)
+        order = np.argsort(-relevance(self.z[rows], self.y[rows]), kind="stable")
+        return neighbours.fit(self, order, count, np.random.default_rng(seed))
 
 
 def relevance(z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The target's correlation with each column and its size, beyond what chance would give."""
+    """How much each column, or its size, says about the target on its own: at most 1."""
     y = (y - y.mean()) / (y.std() or 1)
     explained = np.zeros(z.shape[1])
     for curve in (z, np.abs(z) * (z.std(axis=0) > 0.6)):  # A flag's size says nothing new.
         explained += (y @ curve / len(y) / (curve.std(axis=0) + 1e-6)) ** 2
-    strength = np.maximum(explained - 2 / len(y), 0) ** 0.25 + 1e-6
-    return strength / strength.max()
+    chance = (1 + np.log(z.shape[1])) / len(y)  # The more columns, the luckier the luckiest.
+    strength = np.maximum(explained - chance, 0) ** 0.25 + 1e-6
+    # A column may matter only together with another, so none starts silent.
+    return np.maximum(strength / strength.max(), min(0.2, 10 / z.shape[1]))

@@ -1,6 +1,7 @@
 """Exact linear regression in float64, by QR and SVD. It also copes with collinear columns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Solution:
 
     def mse(self, theta: np.ndarray) -> float:
         return float(np.sum((self.condensed @ np.append(theta, -1)) ** 2) / self.rows)
+
+    def cost(self, theta: np.ndarray) -> float:
+        """Mean squared error plus the penalty."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.mse(theta) + self.ridge * float(theta[1:] @ theta[1:]) / self.rows
 
     def r_squared(self, theta: np.ndarray) -> float:
         return float(1 - self.mse(theta) * self.rows / np.sum(self.condensed[1:, -1] ** 2))
@@ -80,7 +86,7 @@ def solve(
         piece = np.ones((len(y[chunk]), columns + 2), order="F")
         piece[:, 1:-1], piece[:, -1] = x[chunk] - mean, y[chunk]
         pieces.append(np.linalg.qr(piece, mode="r"))
-    r = np.linalg.qr(np.concatenate(pieces), mode="r") if len(pieces) > 1 else pieces[0]
+    r: Any = np.linalg.qr(np.concatenate(pieces), mode="r") if len(pieces) > 1 else pieces[0]
     # Below its first row, R describes the centred columns.
     std = np.linalg.norm(r[1:, 1:-1], axis=0) / np.sqrt(rows)
     std = np.where((std > 1e-13 * np.abs(mean)) & z_score, std, 1.0)

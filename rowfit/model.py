@@ -17,6 +17,7 @@ from rowfit.encoding import Encoding
 from rowfit.errors import InputError, require
 from rowfit.intervals import Widths
 from rowfit.scaling import Scale, Standardizer
+from rowfit.trend import Trend
 
 if TYPE_CHECKING:
     from rowfit.neighbours import Neighbours
@@ -41,12 +42,13 @@ class Model:
     encoding: Encoding
     linear: np.ndarray  # the intercept, then a slope for each feature in its own units
     scores: np.ndarray  # sizes of held-out errors, relative to `widths`
-    widths: "Widths | None" = None
+    widths: Widths | None = None
     shares: list[Share] = field(default_factory=list)
     networks: Any = None  # a tf.Module with a function for each share: -> [members, rows]
     standardizer: Standardizer | None = None
     standardize: bool = False  # whether the networks take standardized inputs, as neighbours do
     neighbours: "Neighbours | None" = None
+    trend: Trend | None = None
 
     def predict(self, frame: pd.DataFrame, coverage: float = 0.9) -> pd.DataFrame:
         """The columns prediction, lower and upper, with the index of `frame`."""
@@ -73,9 +75,13 @@ class Model:
     def predict_chunk(
         self, x: np.ndarray, member: int | None = None, allowed: Any = None
     ) -> np.ndarray:
-        total = least_squares.predict(self.linear, self.encoding.unscale(x))
+        raw = self.encoding.unscale(x)
+        total = least_squares.predict(self.linear, raw)
         if not self.standardizer:
             return total
+        if self.trend:
+            x = self.trend.inside(x)
+            total += sum(share.weight for share in self.shares) * self.trend.beyond(raw)
         z = self.standardizer.apply(x)
         near = self.neighbours.features(z, allowed) if self.neighbours else None
         inputs = z if self.standardize else x.astype(np.float32)
@@ -88,7 +94,7 @@ class Model:
 
     def save(self, run: Path) -> None:
         arrays = {"linear": self.linear, "scores": self.scores}
-        for name in ("widths", "standardizer", "neighbours"):
+        for name in ("widths", "standardizer", "neighbours", "trend"):
             if part := getattr(self, name):
                 arrays |= {f"{name}.{f.name}": getattr(part, f.name) for f in fields(part)}
         np.savez(run / "model.npz", allow_pickle=False, **arrays)
@@ -114,8 +120,9 @@ class Model:
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):
             raise damaged from None
 
-        def part(name: str) -> dict[str, Any]:
-            return {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
+        def part(name: str, kind: type) -> Any:
+            own = {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
+            return kind(**own) if own else None
 
         networks = neighbours = None
         if record["shares"]:  # Only now does TensorFlow have to load.
@@ -126,17 +133,18 @@ class Model:
                 networks = tf.saved_model.load(str(run / "networks"))
             except (OSError, ValueError, IndexError, tf.errors.OpError):
                 raise damaged from None
-            neighbours = Neighbours(**part("neighbours")) if part("neighbours") else None
+            neighbours = part("neighbours", Neighbours)
         return Model(
             Encoding.from_json(record["encoding"]),
             arrays["linear"],
             arrays["scores"],
-            Widths(**part("widths")) if part("widths") else None,
+            part("widths", Widths),
             [Share(**{**s, "scale": Scale(**s["scale"])}) for s in record["shares"]],
             networks,
-            Standardizer(**part("standardizer")) if part("standardizer") else None,
+            part("standardizer", Standardizer),
             record["standardize"],
             neighbours,
+            part("trend", Trend),
         )
 
 

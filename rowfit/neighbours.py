@@ -6,12 +6,16 @@ that sit close together share their weight. "Near" is measured with one learned 
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from rowfit import splits
 from rowfit.scaling import soft_clip
+
+if TYPE_CHECKING:
+    from rowfit.folds import Folds
 
 MOST_COLUMNS = 32  # Only the columns with the largest weights are kept.
 OFFSETS = 8  # and for this many, the network is told which way the neighbours lie
@@ -42,36 +46,27 @@ class Neighbours:
 
 
 def fit(
-    z: np.ndarray,  # [rows, features], standardized
-    y: np.ndarray,
-    train: np.ndarray,  # the rows from which the column weights are learned
-    allowed: np.ndarray,  # [rows, members]: whose target each member may see
-    stored: np.ndarray,  # the rows that new rows may have as neighbours
-    blocks: np.ndarray,
-    in_time: bool,
-    count: int,
-    relevance: np.ndarray,
-    rng: np.random.Generator,
+    folds: "Folds", by_relevance: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[Neighbours, np.ndarray]:
-    """The lookup for new rows, and features [rows, members, features] for these rows."""
-    targets = ((y - y[train].mean()) / y[train].std()).astype(np.float32)
-    columns = np.argsort(-relevance, kind="stable")[: 2 * MOST_COLUMNS]
+    """The lookup for new rows, and features [rows, members, features] for the rows of the folds."""
+    train, blocks, in_time = ~folds.is_validation, folds.blocks, folds.in_time
+    y = ((folds.y - folds.y[train].mean()) / folds.y[train].std()).astype(np.float32)
+    columns = by_relevance[: 2 * MOST_COLUMNS]
     weights, noise = learn_weights(
-        z[train][:, columns], targets[train], blocks[train], in_time, rng
+        folds.z[:, columns][train], y[train], blocks[train], in_time, rng
     )
     heaviest = np.argsort(-weights, kind="stable")[:MOST_COLUMNS]
     columns, weights = columns[heaviest], weights[heaviest]
-    points = z[:, columns] * weights
+    points = folds.z[:, columns] * weights
 
-    found, real = search_other_blocks(
-        points, np.arange(len(z)), allowed.any(1), blocks, in_time, count
-    )
-    raw = _describe(points, points, targets, found, allowed[found] & real[..., None], noise)
+    every = np.arange(len(y))
+    found, real = search_other_blocks(points, every, folds.learned, blocks, in_time, count)
+    # A member is never shown a neighbour from the fold that it holds out.
+    raw = _describe(points, points, y, found, folds.trains[found] & real[..., None], noise)
     centre, spread = raw[train].mean((0, 1)), raw[train].std((0, 1)) + 1e-6
     centre[:4], spread[:4] = 0, 1  # These are made of targets, and already in scale.
-    lookup = Neighbours(
-        count, columns, weights, noise, points[stored], targets[stored], centre, spread
-    )
+    stored = points[folds.stored], y[folds.stored]
+    lookup = Neighbours(count, columns, weights, noise, *stored, centre, spread)
     return lookup, soft_clip((raw - centre) / spread, 8)
 
 
@@ -107,7 +102,7 @@ def _search(tree: KDTree, queries: np.ndarray, count: int) -> np.ndarray:
 
 
 def _distances(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From offsets [rows, k, columns]: distances to the row [rows, k] and among them [rows, k, k]."""
+    """From offsets [rows, k, columns]: distances to the row, and among them [rows, k, k]."""
     squares = np.einsum("rkc,rkc->rk", offsets, offsets)
     among = offsets @ (-2 * offsets.transpose(0, 2, 1))
     among += squares[:, :, None]
@@ -186,7 +181,7 @@ def learn_weights(
 def kriging_gradient(
     offsets: np.ndarray, near_y: np.ndarray, real: np.ndarray, y: np.ndarray, noise: float
 ) -> np.ndarray:
-    """The gradient of log(RMSE) by the log of each column's weight, then by the log of the noise."""
+    """The gradient of log(RMSE) by the log of each column's weight, then of the noise."""
     distance, among = _distances(offsets)
     likeness, covariance = np.exp(-distance), np.exp(-among)
     diagonal = np.where(real, noise + 1e-3, 1e12)[..., None] * np.eye(real.shape[1])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rowfit import diagnosis, least_squares, report
+from rowfit import diagnosis, findings, least_squares, report
 from rowfit.blending import Fit
 from rowfit.board import Board
 from rowfit.dataset import Dataset
@@ -42,10 +42,10 @@ def score(fit: Fit, data: Dataset, settings: Any, interrupted: bool) -> dict[str
     )
     header = [f"RMSE of {data.encoding.target}", "training", "validation", "test"]
     print_table(header, [[name, *rmses] for name, rmses in scores.items()])
-    findings = dict(
+    found = dict(
         [*diagnosis.of_network(fit, settings, mean, linear), *diagnosis.of_table(data, line)]
     )
-    diagnosis.show(findings)
+    findings.show(found)
     return {
         "table": Path(data.settings["data"]).name,
         "target": data.encoding.target,
@@ -57,7 +57,7 @@ def score(fit: Fit, data: Dataset, settings: Any, interrupted: bool) -> dict[str
         "fit_seconds": fit.seconds,
         "blend": fit.weights,
         "interrupted": interrupted,
-        "findings": findings,
+        "findings": found,
     }
 
 

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ def read_source(
             as_text |= {name} if role == "category" else set()
 
     formulas = {name: parts for name, parts in formulas.items() if name in candidates}
-    needed = {target, time_column, group_column, *candidates, *sum(formulas.values(), [])}
+    needed = {target, time_column, group_column, *candidates, *chain(*formulas.values())}
     used = [name for name in names if name in needed]
     frame, readings, notes = read_columns(
         replace(table, cells=table.cells[used]), flags, as_text.intersection(used)
@@ -125,7 +126,7 @@ def _usable_rows(values: Values, target: str) -> Values:
 
 
 def identifier_role(name: str, cells: pd.Series) -> str | None:
-    """Row numbers and IDs are an "identifier". An ID that recurs, like a shop's, is a "category"."""
+    """A row number or ID is an "identifier"; an ID that recurs, like a shop's, a "category"."""
     is_row_number, is_id = re.fullmatch(ROW_NUMBER, name), re.fullmatch(ID, name)
     if not (is_row_number or is_id) or not cells.str.fullmatch(r"\s*[\d,]*(\.0+)?\s*").all():
         return None

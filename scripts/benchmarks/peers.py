@@ -1,0 +1,54 @@
+"""Other regressors, each at its defaults."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rowfit.least_squares import rmse
+
+
+def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
+    """Test RMSE, and the time from the table in memory to the fitted model."""
+    train, test = (
+        pd.read_csv(f, keep_default_na=False, na_values=[""]) for f in (train_file, test_file)
+    )
+    x, y = (
+        pd.concat([train, test], ignore_index=True).iloc[:, :-1],
+        train.iloc[:, -1].to_numpy(float),
+    )
+    text = [column for column in x if not pd.api.types.is_numeric_dtype(x[column])]
+    x[text] = x[text].fillna("blank").astype("category")
+    if name in ("scikit-learn MLP", "RealMLP"):  # These take no blanks.
+        x = x.fillna(train.median(numeric_only=True))
+    model = build(name, text)
+    started = time.perf_counter()
+    model.fit(x[: len(y)], y)
+    seconds = time.perf_counter() - started
+    errors = np.ravel(model.predict(x[len(y) :])) - test.iloc[:, -1].to_numpy()
+    return {"rmse": rmse(errors), "seconds": seconds}
+
+
+def build(name: str, text: list[Any]) -> Any:
+    if name == "CatBoost":
+        from catboost import CatBoostRegressor
+
+        return CatBoostRegressor(cat_features=text, verbose=0, allow_writing_files=False)
+    if name == "LightGBM":
+        from lightgbm import LGBMRegressor
+
+        return LGBMRegressor(verbose=-1)
+    if name == "RealMLP":
+        from pytabkit import RealMLP_TD_Regressor
+
+        return RealMLP_TD_Regressor(device="cpu", random_state=0)
+    from sklearn import compose, neural_network, pipeline, preprocessing
+
+    one_hot = preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    inputs = compose.make_column_transformer(
+        (one_hot, text), remainder=preprocessing.StandardScaler()
+    )
+    network = pipeline.make_pipeline(inputs, neural_network.MLPRegressor(random_state=0))
+    return compose.TransformedTargetRegressor(network, transformer=preprocessing.StandardScaler())

@@ -1,0 +1,175 @@
+"""Whole-process time and peak memory of every command, beside plain ways of doing the same."""
+
+import io
+import time
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import normalize
+import rowfit
+import train_dnn
+from benchmarks import ROOT, apart, newest_run, peers, process
+from rowfit import least_squares, outputs
+from rowfit.cells import Reading, read_columns
+from rowfit.reading import read_table
+from rowfit.tables import print_table
+
+SHAPES = {
+    "50": (50, 5),
+    "100k": (100_000, 20),
+    "1m": (1_000_000, 20),
+    "wide": (5000, 500),
+    "mixed": (100_000, 8),  # and dates, blanks and a category of 10,000 levels
+}
+READ = "import sys, pandas; t = pandas.read_csv(sys.argv[1]).select_dtypes('number')\n"
+PLAIN_NORMALIZE = READ + "(2 * (t - t.min()) / (t.max() - t.min()) - 1).to_csv(sys.argv[2])"
+PLAIN_VISUALIZE = READ + (
+    "import matplotlib.pyplot as plt\n"
+    "for i, name in enumerate(t): plt.subplot(len(t.columns) // 4 + 1, 4, i + 1); plt.hist(t[name], 30)\n"
+    "plt.savefig(sys.argv[2])"
+)
+LOAD_AND_PREDICT = (
+    "import sys, pandas, rowfit; rowfit.load(sys.argv[2]).predict(pandas.read_csv(sys.argv[1]))"
+)
+
+
+def commands(out: Path) -> None:
+    """On the bundled table."""
+    rows: list[list[Any]] = [["import tensorflow", *process("-c", "import tensorflow")]]
+    recipes = [f"train_dnn.py --recipe {name}" for name in train_dnn.RECIPES]
+    for line in (
+        "normalize.py",
+        "visualize.py",
+        *recipes,
+        "train_linear.py",
+        "train_dnn.py --help",
+    ):
+        script, *flags = line.split()
+        rows.append([line, *process(ROOT / script, *flags, "--out", out)])
+    wrong = process(ROOT / "train_dnn.py", "--target", "nope", "--out", out, succeeds=False)
+    print_table(["command", "seconds", "peak GB"], [*rows, ["a wrong column name", *wrong]])
+    plain, logged, pictures = apart(overheads, out)
+    print(f"The default fit takes {plain:.2f} s without logging and {logged:.2f} s with it.")
+    print(f"Its pictures, graph and HParams take {pictures:.2f} s.")
+    split = apart(write_split, out)
+    if catboost := apart(peers.score, "CatBoost", *split[:2]):
+        print(
+            f"Test RMSE on the same split: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}."
+        )
+
+
+def overheads(out: Path) -> tuple[float, float, float]:
+    from rowfit import board, scoring
+
+    settings, fits = train_dnn.Settings(out=out), []
+    with redirect_stdout(io.StringIO()), board.Board(out / "logging") as log:
+        data = normalize.prepare(settings)
+        for on_pause in (None, log.pause) * 3:
+            fits.append(train_dnn.fit(settings, data, on_pause))
+        metrics = scoring.score(fits[-1], data, settings, False)
+        pictures = seconds(scoring.illustrate, out, log, fits[-1], vars(settings), metrics)
+    return min(f.seconds for f in fits[::2]), min(f.seconds for f in fits[1::2]), pictures
+
+
+def write_split(out: Path) -> tuple[Path, Path, float]:
+    """The default run's rows as files for a peer, and our test RMSE on them."""
+    with redirect_stdout(io.StringIO()):
+        data = normalize.prepare(normalize.Settings())
+    table = pd.DataFrame(np.column_stack([data.encoding.unscale(data.x), data.y]))
+    table[~data.test].to_csv(out / "train.csv", index=False)
+    table[data.test].to_csv(out / "test.csv", index=False)
+    predicted = train_dnn.fit(train_dnn.Settings(), data).model.predict_scaled(data.x[data.test])
+    return out / "train.csv", out / "test.csv", least_squares.rmse(predicted - data.y[data.test])
+
+
+def run(only: Sequence[str], out: Path) -> None:
+    for name in only or SHAPES:
+        table, test, scratch = out / "table.csv", out / "test.csv", out / "scratch"
+        apart(generate, name, table, test)
+        here = ("--data", table, "--out", out)
+        times = {
+            "normalize.py": process(ROOT / "normalize.py", *here),
+            "  pandas: read, scale, to_csv": process(
+                "-c", PLAIN_NORMALIZE, table, f"{scratch}.csv"
+            ),
+            "visualize.py": process(ROOT / "visualize.py", "--out", out),
+            "  pandas and plt.hist": process("-c", PLAIN_VISUALIZE, table, f"{scratch}.png"),
+        }
+        for script in ("train_linear.py", "train_dnn.py"):
+            times[script] = process(ROOT / script, *here)
+            times[f"predict.py, after {script}"] = process(
+                ROOT / "scripts/predict.py", *here, "--output", f"{scratch}.csv"
+            )
+        run = newest_run(out)
+        load = f"import sys; sys.path.insert(0, {str(ROOT)!r}); {LOAD_AND_PREDICT}"
+        times["rowfit.load(run).predict"] = process("-c", load, table, run)
+        print_table(
+            [f"{name}: {SHAPES[name][0]:,} rows", "seconds", "peak GB"],
+            [[k, *v] for k, v in times.items()],
+        )
+
+        error, one_row = apart(use_model, run, test)
+        fit = outputs.read_json(run / "metrics.json")["fit_seconds"]
+        print(
+            f"Fit: rowfit {fit:.1f} s, RMSE {error:.4f} on fresh rows. One row: {1000 * one_row:.1f} ms."
+        )
+        if catboost := apart(peers.score, "CatBoost", table, test):
+            print(
+                f"Fit: CatBoost {catboost['seconds']:.1f} s, RMSE {catboost['rmse']:.4f}, from all rows."
+            )
+        print("Reading: rowfit {:.3f} s, pandas.read_csv {:.3f} s.".format(*apart(reading, table)))
+        if solved := apart(solving, table):
+            print(
+                "Exact solve: rowfit {:.3f} s, statsmodels {:.3f} s; they agree to {:.0f} digits.".format(
+                    *solved
+                )
+            )
+
+
+def generate(name: str, table: Path, test: Path) -> None:
+    """Friedman's first function with noise of σ 1. Only five of the numbers matter."""
+    (rows, columns), rng = SHAPES[name], np.random.default_rng(2027)
+    x = rng.random((rows + 20_000, columns))
+    y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
+    frame = pd.DataFrame(x.round(6), columns=[f"x{j}" for j in range(columns)])
+    if name == "mixed":
+        days, shops = rng.integers(1500, size=len(y)), rng.integers(10_000, size=len(y))
+        y += 2 * np.sin(2 * np.pi * days / 365.25) + rng.normal(0, 2, 10_000)[shops]
+        frame = frame.mask(rng.random(frame.shape) < 0.02)
+        frame["day"], frame["shop"] = np.datetime64("2020-01-01") + days, [f"s{n}" for n in shops]
+    frame = pd.concat([frame, pd.Series(y + rng.normal(size=len(y)), name="y").round(4)], axis=1)
+    frame[:rows].to_csv(table, index=False)
+    frame[rows:].to_csv(test, index=False)
+
+
+def seconds(function: Callable[..., object], *arguments: Any) -> float:
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def use_model(run: Path, test: Path) -> tuple[float, float]:
+    model, frame = rowfit.load(run), pd.read_csv(test)
+    error = least_squares.rmse((model.predict(frame)["prediction"] - frame["y"]).to_numpy())
+    return error, float(np.median([seconds(model.predict, frame[i : i + 1]) for i in range(50)]))
+
+
+def reading(table: Path) -> tuple[float, float]:
+    ours = min(seconds(lambda: read_columns(read_table(table), Reading())) for _ in range(3))
+    return ours, min(seconds(pd.read_csv, table) for _ in range(3))
+
+
+def solving(table: Path) -> tuple[float, float, float]:
+    from statsmodels.api import OLS, add_constant
+
+    numbers = pd.read_csv(table).select_dtypes("number").dropna().to_numpy()
+    x, y, padded = numbers[:, :-1], numbers[:, -1], add_constant(numbers[:, :-1])
+    ours = min(seconds(lambda: least_squares.solve(x, y).standard_errors()) for _ in range(3))
+    theirs = min(seconds(lambda: OLS(y, padded).fit().bse) for _ in range(3))
+    gap = np.abs(least_squares.solve(x, y).in_raw_units() / OLS(y, padded).fit().params - 1).max()
+    return ours, theirs, -np.log10(gap + 1e-16)

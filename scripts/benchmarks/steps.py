@@ -1,0 +1,125 @@
+"""Time per training step of the two tutorial networks, after compilation."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import experiment
+from benchmarks import apart
+from rowfit.tables import print_table
+
+
+def run() -> None:
+    peers: dict[str, tuple[Any, ...]] = {
+        "rowfit": (ours,),
+        "Keras fit, default": (keras_fit, False),
+        "Keras fit, XLA and many steps a call": (keras_fit, True),
+        "JAX lax.scan": (jax_scan, False),
+        "JAX lax.scan, with our tensor layout": (jax_scan, True),
+    }
+    rows = []
+    for name, (function, *options) in peers.items():
+        times = [apart(function, recipe, *options) for recipe in ("minibatch", "full-batch")]
+        rows += [[name, *times]] if all(times) else []
+    for row in rows:
+        row += [f"{theirs / mine:.1f}" for theirs, mine in zip(row[1:3], rows[0][1:3], strict=True)]
+    print_table(["µs a step", "batch of 100", "all 12,000 rows", "× rowfit", "× rowfit"], rows)
+
+
+def problem(recipe: str) -> tuple[Any, np.ndarray, np.ndarray, int]:
+    settings, data = experiment.tutorial(recipe)
+    x, y = data.x[data.train].astype("f"), (data.y[data.train] / 1000).astype("f")
+    return settings, x, y, 960 if settings.batch_size else 200
+
+
+def best_time(block: Callable[[], object], steps: int) -> float:
+    times = []
+    for _ in range(6):  # The first one compiles.
+        started = time.perf_counter()
+        block()
+        times.append(time.perf_counter() - started)
+    return 1e6 * min(times[1:]) / steps
+
+
+def ours(recipe: str) -> float:
+    import improving
+    from rowfit import loop
+
+    settings, x, y, steps = problem(recipe)
+    activations = (settings.activation * 2)[:2]
+    network = improving.Network(x, np.random.default_rng(0), (10, 10), activations, "tutorial")
+    optimizer = improving.make_optimizer("adam", settings.learning_rate)
+    blocks = loop.train(
+        network,
+        improving.rmse,
+        optimizer,
+        [x],
+        y,
+        steps=6 * steps,
+        blocks=6,
+        batch_size=settings.batch_size,
+    )
+    return best_time(lambda: next(blocks), steps)
+
+
+def keras_fit(recipe: str, tuned: bool) -> float:
+    import keras
+    import tensorflow as tf
+
+    settings, x, y, steps = problem(recipe)
+    first = None if settings.activation[0] == "none" else settings.activation[0]
+    model = keras.Sequential(
+        [keras.layers.Dense(10, first), keras.layers.Dense(10), keras.layers.Dense(1)]
+    )
+    model.compile(
+        keras.optimizers.Adam(settings.learning_rate),
+        lambda labels, output: keras.ops.sqrt(keras.ops.mean((output - labels) ** 2)),
+        **({"jit_compile": True, "steps_per_execution": 40} if tuned else {}),
+    )
+    rows = tf.data.Dataset.from_tensor_slices((x, y[:, None])).batch(settings.batch_size or len(x))
+    batches = rows.cache().repeat()  # ready-made batches: the kindest case for Keras
+    return best_time(
+        lambda: model.fit(batches, steps_per_epoch=steps, verbose=0, shuffle=False), steps
+    )
+
+
+def jax_scan(recipe: str, rows_last: bool) -> float:
+    import jax
+    import jax.numpy as jnp
+
+    settings, x, y, steps = problem(recipe)
+    rng, sizes = np.random.default_rng(0), (x.shape[1], 10, 10, 1)
+    weights = [
+        (rng.normal(0, 0.1, sizes[i : i + 2]).astype("f"), np.full(sizes[i + 1], 0.1, "f"))
+        for i in range(3)
+    ]
+
+    def loss(weights: Any, h: Any, labels: Any) -> Any:
+        h = h.T if rows_last else h
+        for layer, (w, b) in enumerate(weights):
+            h = w.T @ h + b[:, None] if rows_last else h @ w + b
+            h = jnp.tanh(h) if layer == 0 and settings.activation[0] == "tanh" else h
+        return jnp.sqrt(jnp.mean((h.ravel() - labels) ** 2))
+
+    @jax.jit
+    def block(weights: Any, x: Any, y: Any, batches: Any) -> Any:
+        def adam(state: Any, rows: Any) -> Any:
+            weights, mean, power, t = state
+            gradient = jax.grad(loss)(weights, *((x[rows], y[rows]) if len(rows) else (x, y)))
+            mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradient)
+            power = jax.tree.map(lambda p, g: 0.999 * p + 0.001 * g * g, power, gradient)
+            rate = settings.learning_rate * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+            weights = jax.tree.map(
+                lambda w, m, p: w - rate * m / (jnp.sqrt(p) + 1e-8), weights, mean, power
+            )
+            return (weights, mean, power, t + 1), None
+
+        zeros = jax.tree.map(jnp.zeros_like, weights)
+        return jax.lax.scan(adam, (weights, zeros, zeros, 1.0), batches)
+
+    arguments = jax.device_put(
+        (weights, x, y, rng.integers(len(x), size=(steps, settings.batch_size)))
+    )
+    return best_time(lambda: jax.block_until_ready(block(*arguments)), steps)

@@ -1,0 +1,180 @@
+"""What the experiments share: training variants over several seeds, logging and reporting them."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+import normalize
+import train_dnn
+from rowfit import command, runs
+from rowfit.dataset import Dataset
+from rowfit.errors import Diverged
+from rowfit.model import Model
+from rowfit.tables import print_table
+
+Variant = tuple[train_dnn.Settings, Dataset]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One variant's runs. With equal seeds, variants share their first weights and batches."""
+
+    scores: np.ndarray  # [seeds]: validation RMSE, or infinity where the run diverged
+    steps: np.ndarray
+    curves: np.ndarray  # [seeds that finished, pauses]: validation RMSE
+    watched: np.ndarray  # the same shape, from `compare`'s watch function
+    model: Model | None  # of the first seed that finished
+
+    @property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    def figures(self) -> list[Any]:
+        if not np.isfinite(self.mean):
+            return ["diverged", ""]
+        return [self.mean, float(self.scores.std(ddof=1)) if len(self.scores) > 1 else ""]
+
+
+def load_table(settings: normalize.Settings, **changes: Any) -> Dataset:
+    """The table that train_dnn.py would use. With `changes`, a quiet rescaling of it."""
+    given = command.changed(settings) | command.flags_given()
+    if not changes:
+        return normalize.load(settings, given)
+    with redirect_stdout(io.StringIO()):
+        return normalize.load(replace(settings, **changes), {*given, *changes})
+
+
+def recipe(name: str, **changes: Any) -> train_dnn.Settings:
+    """A recipe's network and optimizer, for any table."""
+    settings = train_dnn.Settings(**train_dnn.RECIPES[name] | changes, recipe=name)
+    train_dnn.check(settings)
+    return settings
+
+
+def tutorial(name: str) -> Variant:
+    """A tutorial recipe, with the housing table that it pins."""
+    with redirect_stdout(io.StringIO()):
+        return train_dnn.load(train_dnn.Settings(recipe=name), ())
+
+
+def start(name: str, settings: Any) -> Path:
+    """The experiment's folder for TensorBoard."""
+    command.at_least(settings, 1, "seeds")
+    return runs.create(settings.out / "runs" / "experiments", name, asdict(settings))
+
+
+def compare(
+    variants: Mapping[str, Variant],
+    seeds: Sequence[int],
+    folder: Path | None,  # None: don't log
+    watch: Callable[[Any], float] = lambda team: 0.0,
+) -> dict[str, Result]:
+    """Train every variant with every seed, two at a time."""
+    import improving
+    from rowfit.board import Board
+
+    def run(label: str, seed: int) -> tuple[Any, ...]:
+        (settings, data), seen = variants[label], []
+        improving.check_names(settings)
+        try:
+            fit = train_dnn.fit(replace(settings, seed=seed), data, lambda t: seen.append(watch(t)))
+        except Diverged:
+            return np.inf, None, None, None, None
+        team = fit.leader
+        if folder:
+            with Board(folder / runs.folder_name(f"{label} seed {seed}")) as log:
+                log.curve("rmse", team.validation_rmse, team.steps)
+                log.settings(
+                    asdict(settings) | data.settings | {"seed": seed},
+                    {"validation_rmse": fit.validation_rmse},
+                )
+        return fit.validation_rmse, team.steps, team.validation_rmse, seen, fit.model
+
+    jobs = [(label, seed) for label in variants for seed in seeds]
+    pool = ThreadPoolExecutor(2)
+    try:
+        done = list(
+            tqdm(pool.map(lambda job: run(*job), jobs), total=len(jobs), leave=False, disable=None)
+        )
+    finally:
+        pool.shutdown(cancel_futures=True)
+    results = {}
+    for number, label in enumerate(variants):
+        own = done[number * len(seeds) : (number + 1) * len(seeds)]
+        finished = [outcome[1:] for outcome in own if outcome[1]] or [([], [], [], None)]
+        steps, curves, watched, models = zip(*finished, strict=True)
+        scores = np.array([outcome[0] for outcome in own])
+        results[label] = Result(
+            scores, np.array(steps[0]), np.array(curves), np.array(watched), models[0]
+        )
+    return results
+
+
+def print_results(title: str, results: Mapping[str, Result]) -> None:
+    seeds = len(next(iter(results.values())).scores)
+    header = [title, "validation RMSE", f"σ over {seeds} seeds"]
+    print_table(header, [[label, *result.figures()] for label, result in results.items()])
+
+
+def band(axes: Any, steps: np.ndarray, curves: np.ndarray, **style: Any) -> None:
+    """The mean over seeds as a line, and their range as a band."""
+    (line,) = axes.plot(steps, curves.mean(axis=0), **style)
+    axes.fill_between(
+        steps,
+        curves.min(axis=0),
+        curves.max(axis=0),
+        color=line.get_color(),
+        alpha=0.15,
+        linewidth=0,
+    )
+
+
+def draw_curves(axes: Any, title: str, results: Mapping[str, Result], data: Dataset) -> None:
+    from rowfit import report
+
+    for label, result in results.items():
+        band(
+            axes,
+            result.steps,
+            result.curves,
+            label=label if result.model else f"{label} (diverged)",
+        )
+    mean = np.sqrt(np.mean((data.y[data.validation] - data.y[data.train].mean()) ** 2))
+    report.finish_curves(axes, title, {"predicting the mean": mean}, data.encoding.target)
+
+
+def draw_scores(axes: Any, results: Mapping[str, Result], data: Dataset) -> None:
+    """A dot for each seed's final score."""
+    from rowfit import plots
+
+    for place, result in enumerate(results.values()):
+        axes.plot(result.scores, np.full(len(result.scores), place), "o", alpha=0.6)
+    axes.set_yticks(range(len(results)), [plots.short(label, 60) for label in results])
+    axes.set(title="Final score of each seed", ylim=(len(results) - 0.5, -0.5))
+    axes.set_xlabel(f"validation RMSE ({plots.short(data.encoding.target)})")
+    axes.grid(axis="y", alpha=0.3)
+    plots.plain_numbers(axes.xaxis, most=4)
+
+
+def curves_and_scores(title: str, results: Mapping[str, Result], data: Dataset) -> Any:
+    from rowfit import plots
+
+    figure = plots.figure(12, 4.8, layout="constrained")
+    curves, scores = figure.subplots(1, 2, width_ratios=(3, 2))
+    draw_curves(curves, title, results, data)
+    draw_scores(scores, results, data)
+    return figure
+
+
+def finish(figure: Any, path: Path, folder: Path) -> None:
+    from rowfit import board, plots
+
+    plots.save(figure, path)
+    print(f"Wrote {path}. {board.invitation(folder)}")

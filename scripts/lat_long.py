@@ -1,0 +1,47 @@
+"""Predict house values from latitude and longitude alone: the tutorial's network, then ours."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import experiment
+from rowfit import command
+from rowfit.tables import number
+
+
+@dataclass(frozen=True)
+class Settings:
+    seeds: int = 3  # runs of each network
+    out: Path = Path("out")  # everything is written under this folder
+
+
+def lat_long(settings: Settings) -> dict[str, experiment.Result]:
+    folder = experiment.start("lat_long", settings)
+    tutorial, data = experiment.tutorial("lat-long")  # 12,000 training and 5,000 validation rows
+    variants = {"tutorial": (tutorial, data), "default": (experiment.recipe("default"), data)}
+    results = experiment.compare(variants, range(settings.seeds), folder)
+    experiment.print_results("network", results)
+
+    from rowfit import plots
+
+    x = data.x[data.validation]
+    maps = {"Actual, on the validation rows": data.y[data.validation]}
+    for label, result in results.items():
+        if result.model:
+            maps[f"The {label} network: RMSE ${number(result.mean)}"] = result.model.predict_scaled(
+                x
+            )
+    figure = plots.figure(14, 4.8, layout="constrained")
+    panels = figure.subplots(1, len(maps), sharey=True)
+    for axes, (title, values) in zip(panels, maps.items(), strict=True):
+        dots = axes.scatter(*data.encoding.unscale(x).T, c=values, s=5, vmin=0, vmax=data.y.max())
+        axes.set(title=title, xlabel="longitude (°)", aspect=1.2)
+    panels[0].set_ylabel("latitude (°)")
+    figure.colorbar(dots, ax=panels, label="median house value ($)", format="{x:,.0f}")
+    experiment.finish(figure, settings.out / "lat_long.png", folder)
+    return results
+
+
+if __name__ == "__main__":
+    command.run(lat_long, Settings, __doc__)

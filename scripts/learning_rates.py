@@ -1,0 +1,109 @@
+"""Linear regression at several learning rates, one too high, and the path over the cost."""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import experiment
+import train_linear
+from rowfit import command, least_squares
+from rowfit.least_squares import Solution
+from rowfit.tables import print_table
+
+
+@dataclass(frozen=True)
+class Settings(train_linear.Settings):
+    shares: tuple[float, ...] = (0.02, 0.1, 0.5, 0.9, 1.05)  # of the rate at which descent diverges
+    epochs: int = 50  # at each rate
+    seeds: int = 3  # first values of θ
+
+
+def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
+    """Returns the costs [seeds, epochs] at each rate."""
+    command.at_least(settings, 0, "shares")
+    data = train_linear.load(settings)
+    folder = experiment.start("learning_rates", settings)
+    exact = least_squares.solve(data.x, data.y, settings.l2)
+    limit, lowest = (
+        2 / exact.largest_curvature(),
+        train_linear.cost_of(exact.theta, exact, settings),
+    )
+    from rowfit import board, plots, runs
+
+    costs, paths = {}, {}
+    for rate in (share * limit for share in settings.shares):
+        curves = []
+        for seed in range(settings.seeds):
+            seeded = replace(settings, seed=seed)
+            thetas, blocks = zip(
+                *train_linear.descend(exact, seeded, rate, settings.epochs), strict=True
+            )
+            curves.append(np.concatenate(blocks))
+            with board.Board(folder / runs.folder_name(f"rate {rate:.3g} seed {seed}")) as log:
+                for epoch, cost in enumerate(curves[-1]):
+                    log.scalars({"cost J": cost}, epoch)
+        costs[rate], paths[rate] = (
+            np.array(curves),
+            np.array([train_linear.first_theta(exact, seeded), *thetas]),
+        )
+    print(
+        f"Descent diverges above a rate of {limit:.3g}. The lowest possible cost is {lowest:.5g}."
+    )
+    print_table(
+        ["rate", f"cost at epoch {settings.epochs}", f"σ over {settings.seeds} seeds", ""],
+        [
+            [
+                f"{rate:.3g}",
+                f"{c[:, -1].mean():.5g}",
+                f"{c[:, -1].std():.2g}",
+                "diverges" * (rate > limit),
+            ]
+            for rate, c in costs.items()
+        ],
+    )
+
+    figure = plots.figure(12, 4.8, layout="constrained")
+    left, right = figure.subplots(1, 2)
+    for rate, curve in costs.items():
+        experiment.band(left, np.arange(settings.epochs), curve, label=f"rate {rate:.3g}")
+    left.axhline(lowest, linestyle="--", color=plots.GREY, linewidth=1, label="exact solution")
+    start = max(curve[:, 0].max() for curve in costs.values())
+    left.set(
+        title="Cost", xlabel="epoch", yscale="log", ylim=(max(0.8 * lowest, start / 1e9), 5 * start)
+    )
+    left.set_ylabel(f"cost J ({plots.short(data.encoding.target)}, squared)")
+    plots.plain_numbers(left.yaxis)
+    figure.legend(loc="outside upper center", ncols=len(costs) + 1)
+    names = ["the bias", *(plots.short(feature.name) for feature in data.encoding.features)]
+    draw_paths(right, exact, settings, list(paths.values()), names)
+    right.set_title(f"Paths over the cost, in units of {plots.short(data.encoding.target)}")
+    plots.plain_numbers(right.xaxis, right.yaxis)
+    experiment.finish(figure, settings.out / "learning_rates.png", folder)
+    return costs
+
+
+def draw_paths(
+    axes: Any, exact: Solution, settings: Settings, paths: list[np.ndarray], names: list[str]
+) -> None:
+    """Contours over the two largest slopes, with the other θ held at their best values."""
+    pair = np.sort(1 + np.argsort(-np.abs(exact.theta[1:]))[:2]) if len(names) > 2 else np.arange(2)
+    reach = 1.3 * np.abs(exact.theta[pair]).max() + 1
+    across, up = (centre + reach * np.linspace(-1, 1, 40) for centre in exact.theta[pair])
+    theta, heights = exact.theta.copy(), np.empty((40, 40))
+    for row, column in np.ndindex(40, 40):
+        theta[pair] = across[column], up[row]
+        heights[row, column] = train_linear.cost_of(theta, exact, settings)
+    axes.contour(across, up, np.sqrt(heights - heights.min()), 10, colors="#bbbbbb", linewidths=0.7)
+    for number, path in enumerate(paths):
+        axes.plot(*path[:, pair].T, ".-", linewidth=0.7, markersize=4, zorder=20 - number)
+    axes.plot(*exact.theta[pair], "k*", markersize=11, zorder=30)
+    axes.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
+    axes.set(xlabel=f"θ of {names[pair[0]]}", ylabel=f"θ of {names[pair[1]]}")
+
+
+if __name__ == "__main__":
+    command.run(learning_rates, Settings, __doc__)

@@ -1,0 +1,75 @@
+"""Search train_dnn.py's settings. Validation error ranks them; only the winner sees the test rows."""
+
+import itertools
+import random
+import sys
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+import experiment
+import normalize
+import train_dnn
+from rowfit import command
+from rowfit.errors import require
+from rowfit.least_squares import rmse
+from rowfit.tables import number
+
+GRID: dict[str, list[Any]] = {  # any of train_dnn.py's settings, with the values to try
+    "learning_rate": [0.003, 0.01, 0.03],
+    "hidden_units": [(32,), (32, 32), (64, 64)],
+}
+
+
+@dataclass(frozen=True)
+class Settings(normalize.Settings):
+    recipe: str = "fast"  # the settings that the grid leaves alone
+    trials: int = 0  # try this many points of the grid, at random; 0: try them all
+    seeds: int = 2  # runs at each point
+
+
+def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, experiment.Result]:
+    """Returns the results, best first."""
+    command.at_least(settings, 0, "trials")
+    require(
+        settings.recipe in train_dnn.RECIPES, f"--recipe is one of {', '.join(train_dnn.RECIPES)}."
+    )
+    unknown = grid.keys() - {field.name for field in fields(train_dnn.Settings)} | grid.keys() & {
+        "recipe",
+        "seed",
+    }
+    require(not unknown, f"These can't be searched: {', '.join(unknown)}.")
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    if 0 < settings.trials < len(points):
+        points = random.Random(0).sample(points, settings.trials)
+
+    data, variants = experiment.load_table(settings), {}
+    for point in points:
+        rescaling = {name: value for name, value in point.items() if name in normalize.DATA_FIELDS}
+        table = experiment.load_table(settings, **rescaling) if rescaling else data
+        variants[command.describe(point)] = experiment.recipe(settings.recipe, **point), table
+    folder = experiment.start("sweep", settings)
+    results = experiment.compare(variants, range(settings.seeds), folder)
+    results = dict(sorted(results.items(), key=lambda item: item[1].mean))
+    experiment.print_results("settings", results)
+
+    label, winner = next(iter(results.items()))
+    require(winner.model, "Every run diverged. Put lower learning rates in the grid.")
+    table = variants[label][1]
+    print(f"Best: recipe {settings.recipe} with {label}.")
+    if winner.model and table.test.any():
+        errors = winner.model.predict_scaled(table.x[table.test]) - table.y[table.test]
+        print(f"Its test RMSE, with the first seed, is {number(rmse(errors))}.")
+
+    from rowfit import plots
+
+    shown = dict(list(results.items())[:30])
+    figure = plots.figure(10, 1.5 + 0.3 * len(shown), layout="constrained")
+    experiment.draw_scores(figure.subplots(), shown, data)
+    experiment.finish(figure, settings.out / "sweep.png", folder)
+    return results
+
+
+if __name__ == "__main__":
+    command.run(sweep, Settings, __doc__)

@@ -1,0 +1,59 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import train_dnn
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the public test files")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(name="table.csv", **columns):
+    pd.DataFrame(columns).to_csv(name, index=False)
+    return Path(name)
+
+
+def wavy(rows=600, seed=0):
+    """A nonlinear table whose noise has σ 0.2."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.uniform(-2, 2, (2, rows))
+    return {"a": a, "b": b, "y": np.sin(2 * a) + b**2 / 2 + rng.normal(0, 0.2, rows)}
+
+
+def metrics(run):
+    return json.loads((run / "metrics.json").read_text(encoding="utf-8"))
+
+
+def fit(**changes):
+    """A network and its table, without a run folder."""
+    given = train_dnn.Settings(**changes)
+    resolved, data = train_dnn.load(given, changes)
+    return train_dnn.fit(resolved, data), data
+
+
+def script(name, *flags, **options):
+    command = [sys.executable, str(ROOT / name), *map(str, flags)]
+    return subprocess.run(
+        command, capture_output=True, encoding="utf-8", errors="replace", **options
+    )
+
+
+def without_tensorflow():
+    """An environment in which importing TensorFlow ends the process."""
+    Path("tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    return os.environ | {"PYTHONPATH": str(Path.cwd())}

@@ -1,0 +1,127 @@
+"""Each finding is provoked, and then cured by the flags that its own sentence gives."""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+import tyro
+
+import train_dnn
+import train_linear
+from conftest import SHARED, fit, metrics, needs_shared, table, wavy
+from rowfit import report, scoring
+
+
+def findings(**changes):
+    result, data = fit(**changes)
+    settings = train_dnn.load(train_dnn.Settings(**changes), changes)[0]
+    team = train_dnn.plan_teams(settings, data)[result.leader.name]
+    return scoring.score(result, data, team, False)["findings"]
+
+
+def advice(sentence, settings=train_dnn.Settings):
+    """The first flag of a sentence, as a setting."""
+    flag, value = re.search(r"--([a-z-]+) ([\w.-]*\w)", sentence).groups()
+    name = flag.replace("-", "_")
+    return {name: getattr(tyro.cli(settings, args=shlex.split(f"--{flag} {value}")), name)}
+
+
+def dollars():
+    rows = wavy(2000)
+    return {"data": table(**rows | {"y": 1e5 * rows["y"] + 1e6})}
+
+
+def noisy():
+    rows = wavy(150) | {f"n{j}": np.random.default_rng(j).normal(size=150) for j in range(3)}
+    rows["y"] = rows["a"] + np.random.default_rng(9).normal(size=150)
+    return {"data": table(**rows), "target": "y"}
+
+
+def leaky():
+    rows = wavy()
+    return {"data": table(tax=np.exp(rows["y"]), **rows)}
+
+
+def summed():
+    rows = wavy()
+    return {"data": table(part=rows["y"] - 0.3 * rows["a"], **rows)}
+
+
+CASES = {
+    "constant": lambda: dollars() | {"recipe": "full-batch", "target_unit": 1.0, "steps": 300},
+    "target": lambda: {"recipe": "full-batch", "steps": 300},
+    "saturated": lambda: {"recipe": "full-batch", "steps": 300},
+    "inputs": lambda: {"recipe": "unscaled"},
+    "dead": lambda: dollars() | {"recipe": "adam", "learning_rate": 0.5},
+    "overfit": lambda: noisy() | {"recipe": "adam", "hidden_units": (64, 64), "steps": 1000},
+    "improving": lambda: dollars() | {"recipe": "adam", "steps": 150},
+    "linear": lambda: dollars() | {"recipe": "minibatch"},
+    "leak": lambda: leaky() | {"recipe": "adam"},
+}
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_following_the_advice_cures_the_finding(kind):
+    changes = CASES[kind]()
+    sentence = findings(**changes)[kind]
+    assert kind not in findings(**changes | advice(sentence))
+
+
+def test_an_exact_linear_fit_names_its_columns():
+    changes = summed() | {"recipe": "adam"}
+    assert "'part'" in findings(**changes)["exact"]
+    assert "exact" not in findings(**changes, drop=("part",))
+
+
+def test_no_better_than_the_mean_with_the_wrong_features():
+    rows = {"n": np.random.default_rng(1).normal(size=600)} | wavy()
+    assert "mean" in findings(data=table(**rows), recipe="adam", features=("n",))
+    assert "mean" not in findings(data=table(**rows), recipe="adam")
+
+
+def test_a_cap_is_found():
+    rows = wavy()
+    assert (
+        "capped at 2.0"
+        in findings(data=table(**rows | {"y": rows["y"].clip(None, 2)}), recipe="adam")["capped"]
+    )
+
+
+def test_held_out_rows_that_differ_are_found():
+    path = table(**wavy())
+    assert "'y'" in findings(data=path, recipe="adam", time_column="b")["shift"]
+    assert "shift" not in findings(data=path, recipe="adam")
+
+
+def test_linear_descent_that_stopped_early():
+    changes = {"data": table(**wavy()), "epochs": 2}
+    sentence = metrics(train_linear.train(train_linear.Settings(**changes)))["findings"][
+        "improving"
+    ]
+    cured = train_linear.Settings(**changes | advice(sentence, train_linear.Settings))
+    assert "improving" not in metrics(train_linear.train(cured))["findings"]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "name", ["abalone", "ames", "bike", "california", "concrete", "diamonds", "mpg", "power"]
+)
+def test_a_healthy_run_raises_no_false_alarm(name):
+    found = findings(data=SHARED / "tables" / name / "train.csv")
+    assert list(found) == (["capped"] if name == "california" else [])
+
+
+def test_importance_is_by_original_column_and_ignores_what_a_row_remembers():
+    rng, rows = np.random.default_rng(1), wavy(1000)
+    kind = rng.choice(list("pqrs"), 1000)
+    path = table(
+        kind=kind, junk=rng.normal(size=1000), **rows | {"y": rows["y"] + 4 * (kind == "q")}
+    )
+    result, data = fit(data=path, teams=("local",))
+    folds = result.folds
+    held = np.flatnonzero(folds.is_validation)
+    assert result.predict_held_out(folds.x[held], held) == pytest.approx(result.validation, abs=0.3)
+    rises = report.importance(result.predict_held_out, folds.x, folds.y, held, data.encoding)
+    assert (next(iter(rises)), set(rises)) == ("kind", {"kind", "a", "b", "junk"})
+    assert abs(rises["junk"]) < 0.02 < 0.3 < rises["b"]

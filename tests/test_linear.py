@@ -1,0 +1,115 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import rowfit
+from conftest import SHARED, metrics, needs_shared, table, wavy
+from rowfit import least_squares
+from rowfit.errors import Diverged
+from train_linear import Settings, train
+
+
+def test_the_default_table(capsys):
+    result = metrics(train(Settings()))
+    assert result["intercept"] == pytest.approx(60850.544, abs=1e-3)
+    assert result["coefficients"] == pytest.approx(
+        {"sqft": 161.33588, "beds": -26035.145}, rel=1e-7
+    )
+    assert result["descent_theta"] == pytest.approx(result["theta"], rel=1e-9)
+    assert "$322,195.80" in capsys.readouterr().out
+
+
+@needs_shared
+def test_the_courses_two_tables():
+    run = train(Settings(data=SHARED / "files/ex1data2.txt"))
+    for name in ("theta", "descent_theta"):
+        assert metrics(run)[name] == pytest.approx(
+            [340412.65957, 109447.79647, -6578.35485], abs=1e-5
+        )
+    assert metrics(run)["cost"] == pytest.approx(4_086_560_101.2, abs=0.1)
+    prices = rowfit.load(run).predict(pd.DataFrame([[2104, 3], [1650, 3]])).prediction
+    assert prices.tolist() == pytest.approx([356_283.11, 293_081.46], abs=0.01)
+    for use_descent in (False, True):
+        result = metrics(
+            train(Settings(data=SHARED / "files/ex1data1.txt", use_descent=use_descent))
+        )
+        found = [result["intercept"], *result["coefficients"].values()]
+        assert found == pytest.approx([-3.89578088, 1.19303364], abs=1e-8)
+    with pytest.raises(Diverged, match=r"0\.65, must stay below 0\.64"):
+        train(Settings(data=SHARED / "files/ex1data2.txt", learning_rate=0.65))
+
+
+@needs_shared
+def test_longley_to_nine_digits():
+    lines = (SHARED / "files/Longley.dat").read_text().splitlines()
+    Path("longley.txt").write_text("\n".join(lines[60:]))
+    certified = np.array([line.split()[1:] for line in lines[30:37]], dtype=float)
+    result = metrics(train(Settings(data=Path("longley.txt"), target="column_1")))
+    found = [result["intercept"], *result["coefficients"].values()]
+    errors = [result["intercept_standard_error"], *result["standard_errors"].values()]
+    assert np.column_stack([found, errors]) == pytest.approx(certified, rel=1e-10)
+    assert result["r_squared"] == pytest.approx(0.995479004577296, rel=1e-10)
+
+
+def test_standard_errors_agree_with_scipy_across_chunks():
+    rows = wavy(10_000)
+    ours, theirs = (
+        least_squares.solve(rows["a"][:, None], rows["y"]),
+        stats.linregress(rows["a"], rows["y"]),
+    )
+    assert ours.in_raw_units() == pytest.approx([theirs.intercept, theirs.slope])
+    assert ours.standard_errors() == pytest.approx([theirs.intercept_stderr, theirs.stderr])
+
+
+@given(st.integers(0, 999), st.integers(6, 20), st.integers(1, 25), st.sampled_from([0, 0.3]))
+def test_solution_and_leave_one_out_match_brute_force(seed, rows, columns, ridge):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(5, rng.lognormal(0, 3, columns), (rows, columns)), rng.normal(size=rows)
+    z = stats.zscore(x)
+
+    def predict(train, new):
+        centred = z[train] - z[train].mean(0)
+        stacked = np.vstack([centred, np.sqrt(ridge * rows / columns) * np.eye(columns)])
+        slopes = np.linalg.lstsq(
+            stacked, np.append(y[train] - y[train].mean(), [0] * columns), 1e-10
+        )[0]
+        return y[train].mean() + (z[new] - z[train].mean(0)) @ slopes
+
+    solution, every = least_squares.solve(x, y, ridge), np.arange(rows)
+    assert least_squares.predict(solution.in_raw_units(), x) == pytest.approx(
+        predict(every, every), abs=1e-6
+    )
+    expected = [y[i] - predict(every != i, i) for i in every]
+    assert solution.leave_one_out(x, y) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+
+
+def test_descent_with_a_penalty_reaches_the_exact_answer_and_spares_the_intercept():
+    rows = wavy()
+    result = metrics(train(Settings(data=table(**rows), l2=20)))
+    assert result["descent_theta"] == pytest.approx(result["theta"], abs=1e-9)
+    assert result["theta"][0] == pytest.approx(rows["y"].mean())
+    assert result["learning_rate"] < 0.05
+
+
+def test_collinear_columns_are_named_and_still_predict_right():
+    rows = wavy()
+    copies = {f"a{n}": n * rows["a"] for n in range(1, 9)}
+    run = train(Settings(data=table(**copies, b=rows["b"], y=rows["y"])))
+    assert "a1, a2" in metrics(run)["findings"]["collinear"]
+    assert [error is None for error in metrics(run)["standard_errors"].values()] == [True] * 8 + [
+        False
+    ]
+    x = np.column_stack([np.ones(600), rows["a"], rows["b"]])
+    predicted = rowfit.load(run).predict(pd.read_csv("table.csv")).prediction
+    assert predicted.to_numpy() == pytest.approx(x @ np.linalg.lstsq(x, rows["y"])[0])
+
+
+def test_more_columns_than_rows_is_explained():
+    x = np.random.default_rng(0).normal(size=(9, 5))
+    run = train(Settings(data=table(**{f"c{j}": column for j, column in enumerate(x)})))
+    assert "more coefficients (9) than rows (5)" in metrics(run)["findings"]["wide"]

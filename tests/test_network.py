@@ -1,0 +1,144 @@
+"""The recipes' scores, and the promises that the default network makes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import approx_fprime
+
+import train_dnn
+from conftest import fit, metrics, table, wavy
+from rowfit import neighbours
+from rowfit.errors import Diverged, InputError
+from rowfit.least_squares import rmse
+from train_dnn import Settings
+
+TOP_OF_RANGE = {"minibatch": 73, "full-batch": 61, "unscaled": 137, "sgd": 71, "adagrad": 69}
+TOP_OF_RANGE |= {"adam": 70, "mixed-scaling": 69, "lat-long": 101}
+
+
+@pytest.mark.parametrize(("recipe", "top"), TOP_OF_RANGE.items())
+def test_tutorial_recipes_reach_their_published_range(recipe, top):
+    scores = [fit(recipe=recipe, seed=seed)[0].validation_rmse for seed in range(5)]
+    assert np.median(scores) <= {"minibatch": 74_000, "full-batch": 63_000}.get(recipe, 1030 * top)
+
+
+def test_a_flag_beats_a_recipe_which_beats_the_default(capsys):
+    settings, data = train_dnn.load(Settings(recipe="sgd", learning_rate=0.04), ["learning_rate"])
+    assert (settings.learning_rate, settings.steps, data.train.sum()) == (0.04, 2000, 12_000)
+    assert "steps=2000" in capsys.readouterr().out
+    settings, data = train_dnn.load(Settings(recipe="lat-long", data=table(**wavy())), ["data"])
+    assert (settings.scaling, settings.target_unit, data.x.shape[1]) == ("linear", 0, 2)
+    teams = train_dnn.plan_teams(Settings(activation=("tanh",), neighbours=8), data)
+    assert (teams["sharp"].activation, teams["sharp"].neighbours) == (("tanh",), 0)
+
+
+def test_a_seed_reproduces_a_run():
+    path = table(**wavy())
+    first, again, other = (
+        fit(data=path, seed=seed, teams=("local", "sharp")) for seed in (1, 1, 2)
+    )
+    assert (first[0].validation == again[0].validation).all()
+    assert (first[0].validation != other[0].validation).any()
+    assert (first[1].part == other[1].part).all()
+    assert first[0].validation_rmse < 0.25
+
+
+def test_divergence_names_the_learning_rate():
+    with pytest.raises(Diverged, match="learning rate, 50,"):
+        fit(
+            data=table(**wavy()),
+            recipe="sgd",
+            learning_rate=50.0,
+            clip_norm=0.0,
+            activation=("none",),
+        )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"recipe": "best"}, "--recipe is one of"),
+        ({"activation": ("rellu",)}, "--activation is one of"),
+        ({"activation": ("relu",) * 3}, "one for each"),
+        ({"steps": 0}, "--steps"),
+        ({"learning_rate": float("nan")}, "--learning-rate"),
+        ({"validation_size": 0}, "validation rows"),
+    ],
+)
+def test_wrong_settings_are_refused_before_a_run_is_made(changes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        train_dnn.train(Settings(data=table(**wavy()), **changes))
+    assert not (tmp_path / "out/runs").exists()
+
+
+@pytest.mark.parametrize("split", [{}, {"group_column": "site"}, {"time_column": "site"}])
+def test_a_validation_rows_target_never_reaches_the_members_that_predict_it(split):
+    rows = {"site": np.arange(600) // 10} | wavy()
+    options = {"teams": ("plain",), "keep_best": False, "least_squares": False, "steps": 30} | split
+    before, data = fit(data=table(**rows), **options)
+    row = np.flatnonzero(data.validation)[0]
+    rows["y"][row] += 50
+    after, _ = fit(data=table(**rows), **options)
+    assert after.validation[0] == before.validation[0]
+
+
+def test_on_pure_noise_it_scores_like_the_mean_and_says_so_even_with_duplicates():
+    noise = np.tile(np.random.default_rng(0).normal(size=(6, 400)), 3)
+    result = metrics(
+        train_dnn.train(Settings(data=table(**dict(zip("abcdey", noise, strict=True)))))
+    )
+    assert result["validation_rmse"] == pytest.approx(result["mean_baseline_rmse"], rel=0.03)
+    assert "mean" in result["findings"]
+
+
+@pytest.mark.parametrize("in_time", [False, True])
+def test_neighbours_come_from_other_groups_or_from_the_past(in_time):
+    blocks = np.arange(300) // 30
+    points = (blocks + np.random.default_rng(0).normal(0, 0.01, 300))[:, None]
+    found, real = neighbours.search_other_blocks(
+        points, np.arange(300), np.ones(300, bool), blocks, in_time, 8
+    )
+    gaps = (blocks[:, None] - blocks[found])[real]
+    assert set(gaps) == ({1} if in_time else {-1, 1})
+    assert real[30:].all() and real[:30].any() != in_time
+
+
+def test_the_column_weights_follow_the_true_gradient():
+    rng = np.random.default_rng(0)
+    offsets, near_y, y = rng.normal(size=(9, 6, 3)), rng.normal(size=(9, 6)), rng.normal(size=9)
+
+    def log_rmse(logs):
+        errors = []
+        for points, targets, actual in zip(offsets * np.exp(logs[:3]), near_y, y, strict=True):
+            covariance = np.exp(-np.linalg.norm(points[:, None] - points, axis=2))
+            covariance += (np.exp(logs[3]) + 1e-3) * np.eye(6)
+            errors.append(
+                np.exp(-np.linalg.norm(points, axis=1)) @ np.linalg.solve(covariance, targets)
+                - actual
+            )
+        return np.log(rmse(np.array(errors)))
+
+    gradient = neighbours.kriging_gradient(offsets, near_y, np.ones((9, 6), bool), y, 1.0)
+    assert gradient == pytest.approx(approx_fprime(np.zeros(4), log_rmse), abs=1e-3)
+
+
+def test_it_follows_a_linear_trend_past_the_training_range():
+    rng = np.random.default_rng(0)
+    a, b = rng.lognormal(0, 0.6, 1000), rng.uniform(0, 10, 1000)
+    result, _ = fit(data=table(a=a, b=b, y=3 * a - 2 * b + rng.normal(size=1000)))
+    new = pd.DataFrame({"a": a.max() * rng.uniform(1, 1.2, 200), "b": rng.uniform(10, 12, 200)})
+    assert rmse((result.model.predict(new).prediction - 3 * new.a + 2 * new.b).to_numpy()) < 0.5
+
+
+def test_intervals_cover_nine_in_ten_and_widen_where_the_model_is_less_sure():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(0, 1, (2, 9000))
+    rows = pd.DataFrame({"a": a, "b": b, "y": np.sin(6 * a) + rng.normal(0, 0.05 + 0.5 * b)})
+    model = fit(data=table(**rows[:4000]), recipe="fast")[0].model
+    new = rows[4000:].join(model.predict(rows[4000:]))
+    covered, width, noisy = new.y.between(new.lower, new.upper), new.upper - new.lower, new.b > 0.5
+    assert covered.mean() == pytest.approx(0.9, abs=0.025)
+    assert min(covered[noisy].mean(), covered[~noisy].mean()) > 0.85
+    assert width[noisy].mean() > 1.8 * width[~noisy].mean()
+    far = model.predict(pd.DataFrame({"a": [0.5, 3], "b": 0.5}))
+    assert np.diff(far.upper - far.lower) > 1

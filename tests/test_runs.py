@@ -1,0 +1,126 @@
+"""Run folders: what TensorBoard finds in them, and that nothing is lost when things go wrong."""
+
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+from tensorboard.util.tensor_util import make_ndarray
+
+import rowfit
+import train_dnn
+import train_linear
+from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
+from rowfit import outputs, runs
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+
+def events(folder):
+    return EventAccumulator(str(folder), size_guidance={"tensors": 0}).Reload()
+
+
+def curve(folder, tag):
+    return {event.step: make_ndarray(event.tensor_proto) for event in events(folder).Tensors(tag)}
+
+
+def hparams(folder):
+    content = events(folder).PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    return parse_session_start_info_plugin_data(content).hparams
+
+
+def test_a_networks_events():
+    run = train_dnn.train(train_dnn.Settings(recipe="adam"))
+    result = metrics(run)
+    assert curve(run / "validation", "rmse")[500] == pytest.approx(
+        result["validation_rmse"], rel=1e-5
+    )
+    assert curve(run / "train", "rmse")[500] == pytest.approx(result["train_rmse"], rel=0.02)
+    assert curve(run / "train", "learning_rate")[500] == pytest.approx(0.009)
+    assert curve(run / "train", "loss")[500] < curve(run / "train", "loss")[10] / 2
+    assert curve(run / "train", "plain/hidden_1/weights")[500][:, 2].sum() == 90
+    assert any("hidden_2" in node.name for node in events(run).Graph().node)
+    assert hparams(run)["optimizer"].string_value == "adam"
+    assert curve(run, "report")[0][2] == (run / "report.png").read_bytes()
+    assert result["mean_baseline_rmse"] == pytest.approx(115_400, rel=0.03)
+
+
+def test_a_linear_runs_events():
+    run = train_linear.train(train_linear.Settings())
+    costs = curve(run, "cost J")
+    assert list(costs) == list(range(400))
+    assert costs[399] == pytest.approx(metrics(run)["cost"], rel=1e-6)
+    assert hparams(run)["learning_rate"].number_value == metrics(run)["learning_rate"]
+    assert events(run).Graph().node and (run / "cost.png").stat().st_size > 5000
+
+
+def test_runs_started_together_get_their_own_folders():
+    with ThreadPoolExecutor(8) as pool:
+        made = set(pool.map(lambda _: runs.create(Path("runs"), 'a:b/"c"', {}), range(16)))
+    assert len(made) == 16
+    assert not set("".join(run.name for run in made)) & set(':"/')
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_litter():
+    Path("p.csv").write_text("old")
+    with pytest.raises(KeyboardInterrupt), outputs.whole(Path("p.csv")) as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("p.csv", "old")]
+
+
+@posix
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_ctrl_c_keeps_a_usable_run_and_a_killed_run_is_never_picked(how):
+    path = table(**wavy())
+    earlier = train_linear.train(train_linear.Settings(data=path))
+    flags = ["--data", path, "--teams", "plain", "--steps", "99999999", "--schedule", "constant"]
+    child = subprocess.Popen(
+        [sys.executable, ROOT / "train_dnn.py", *flags], stdout=subprocess.DEVNULL
+    )
+    try:
+        while child.poll() is None and not list(Path("out/runs").glob("*/validation")):
+            time.sleep(0.1)
+        child.send_signal(getattr(signal, how))
+        child.wait(120)
+    finally:
+        child.kill()
+    newest = runs.newest_for(Path("out"), path, "utf-8")
+    assert (newest == earlier) == (how == "SIGKILL")
+    if how == "SIGINT":
+        rows = pd.DataFrame(wavy(seed=1))
+        assert metrics(newest)["interrupted"]
+        assert (rowfit.load(newest).predict(rows).prediction - rows.y).std() < 0.3
+
+
+@posix
+def test_a_full_disk_gives_one_message_and_no_finished_run():
+    import resource
+
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+
+    done = script("train_dnn.py", "--recipe", "adam", preexec_fn=small_files)
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+    assert not list(Path("out").rglob("metrics.json"))
+
+
+@pytest.mark.parametrize(
+    "name", ["normalize.py", "visualize.py", "train_dnn.py", "train_linear.py"]
+)
+def test_help_and_input_errors_need_no_tensorflow(name):
+    assert "--target" in script(name, "--help", env=without_tensorflow()).stdout
+    done = script(name, "--target", "nope", env=without_tensorflow())
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: --target names 'nope'") and done.stderr.count("\n") == 1
+
+
+def test_the_first_two_steps_need_no_tensorflow():
+    done = script("visualize.py", env=without_tensorflow())
+    assert done.returncode == 0 and Path("out/scaled.csv").exists()
