@@ -125,8 +125,7 @@ def train(settings: Settings, given: Collection[str] | None = None) -> Path:
     improving.check_names(settings)
     teams = plan_teams(settings, data)
     plans = {name: command.differences(settings, team) for name, team in teams.items()}
-    for name in filter(plans.get, plans):
-        command.say(f"Team {name} sets {command.describe(plans[name])}")
+    command.announce(plans)
     run = runs.create(
         settings.out / "runs", f"dnn-{settings.recipe}", asdict(settings) | {"plans": plans}
     )

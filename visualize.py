@@ -1,6 +1,6 @@
 """Step 2. Draw each column of the scaled table: a histogram against its normal fit."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -26,62 +26,55 @@ class Settings(normalize.Settings):
     show: bool = False  # also open a window
 
 
+MOST_ROWS = 50_000  # An even sample of this many looks the same as all of them.
+
+
 def visualize(settings: Settings, given: Collection[str] | None = None) -> list[Path]:
     """Draw the training rows. Returns the pages."""
     command.at_least(settings, 1, "bins", "panels")
     data = normalize.load(settings, command.changed(settings) if given is None else given)
-    if settings.raw:
-        data = unscaled(data, settings)
+    if settings.raw:  # Clipping and thresholds can't be undone, so go back to the source.
+        unscaled: dict[str, Any] = {"scaling": "none", "column_scaling": ()}
+        data = normalize.prepare(replace(settings, **data.settings | unscaled))
+    from rowfit import plots  # Matplotlib is slow to load, so it waits for a readable table.
 
-    from matplotlib import pyplot  # slow to load, so it waits until the table has been read
-
-    from rowfit import plots
-
-    panels = [
-        partial(histogram, values=data.y[data.train], name=f"{data.encoding.target} (target)")
-    ]
-    groups = data.encoding.groups()
-    for column in data.encoding.columns:
-        features, x = (
-            [data.encoding.features[j] for j in groups[column.name]],
-            data.x[:, groups[column.name]][data.train],
-        )
-        if column.kind == "category" and not column.means:
-            panels.append(partial(bars, flags=x, features=features, column=column))
-        else:
-            j = -1 if column.means else 0
-            panels.append(
-                partial(histogram, values=x[:, j], name=features[j].name, feature=features[j])
-            )
+    rows = np.flatnonzero(data.train)
+    rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), MOST_ROWS), replace=False))
+    stage = "before" if settings.raw else "after"
+    title = f"{Path(data.settings['data']).name}: {len(rows):,} training rows, {stage} scaling"
+    panels = list(plan_panels(data, rows, settings.bins))
 
     for stale in settings.out.glob("histograms_*.png"):
         if stale.stem.removeprefix("histograms_").isdecimal():
             stale.unlink()
-    pages: list[Path] = []
-    for start in range(0, len(panels), settings.panels):
+    pages = []
+    for page, start in enumerate(range(0, len(panels), settings.panels), 1):
         some = panels[start : start + settings.panels]
-        title = f"{Path(data.settings['data']).name}: training rows, {'before' if settings.raw else 'after'} scaling"
-        figure, grid = plots.grid(
-            len(some), title, pyplot.figure if settings.show else plots.Figure
-        )
-        for panel, axes in zip(some, grid, strict=True):
-            panel(axes, bins=settings.bins)
-        pages.append(
-            settings.out / (f"histograms_{len(pages) + 1}.png" if pages else "histograms.png")
-        )
+        figure, grid = plots.grid(len(some), title, settings.show)
+        for draw, axes in zip(some, grid, strict=True):
+            draw(axes)
+        pages.append(settings.out / ("histograms.png" if page == 1 else f"histograms_{page}.png"))
         plots.save(figure, pages[-1])
         print(f"Wrote {pages[-1]}.")
     if settings.show:
-        pyplot.show()
+        plots.show()
     return pages
 
 
-def unscaled(data: Dataset, settings: Settings) -> Dataset:
-    """Clipping and thresholds can't be undone, so this reads the source again."""
-    print("Reading the table again, without scaling.")
-    return normalize.prepare(
-        replace(settings, **data.settings | {"scaling": "none", "column_scaling": ()})
-    )
+def plan_panels(data: Dataset, rows: np.ndarray, bins: int) -> Iterator[Callable[[Any], None]]:
+    """A drawing function for the target, and one for each of the table's columns."""
+    draw = partial(histogram, bins=bins)
+    yield partial(draw, values=data.y[rows], name=f"{data.encoding.target} (target)")
+    groups = data.encoding.groups()
+    for column in data.encoding.columns:
+        own = groups[column.name]
+        if column.kind == "category" and not column.means:
+            features = [data.encoding.features[j] for j in own]
+            yield partial(bars, flags=data.x[:, own][rows], features=features, column=column)
+        else:  # a number, a date's trend, or the mean target of a category with many levels
+            j = own[-1] if column.means else own[0]
+            feature = data.encoding.features[j]
+            yield partial(draw, values=data.x[rows, j], name=feature.name, feature=feature)
 
 
 def histogram(
@@ -111,7 +104,7 @@ def histogram(
     plots.plain_numbers(axes.xaxis, most=4)
 
 
-def bars(axes: Any, bins: int, flags: np.ndarray, features: list[Feature], column: Column) -> None:
+def bars(axes: Any, flags: np.ndarray, features: list[Feature], column: Column) -> None:
     """The share of rows at each of a category's commonest levels."""
     from rowfit import plots
 

@@ -55,7 +55,9 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
     fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
 
     # The training rows say where errors are larger; the validation rows say how large they are.
-    n, prediction = len(validation), np.where(is_held, held, fitted)
+    n = len(validation)
+    prediction = held.copy()
+    prediction[~is_held] = fitted[~is_held]
     widths = intervals.Widths.fit(folds.x[train], prediction[n:], (prediction - y)[n:])
     scores = np.abs(held - y)[:n] / widths(folds.x[validation], held[:n])
 

@@ -80,6 +80,17 @@ def override(settings: Any, values: Mapping[str, Any], given: Collection[str], b
     return replace(settings, **new)
 
 
+def announce(plans: Mapping[str, Mapping[str, Any]]) -> None:
+    """Say what each team changes, and what they all do only once."""
+    first = next(iter(plans.values()))
+    shared = {k: v for k, v in first.items() if all(plan.get(k) == v for plan in plans.values())}
+    if shared:
+        say(f"Training with {describe(shared)}")
+    for name, plan in plans.items():
+        if own := {k: v for k, v in plan.items() if k not in shared}:
+            say(f"- team {name}: {describe(own)}")
+
+
 def at_least(settings: Any, least: float, *names: str) -> None:
     for name in names:
         value = getattr(settings, name)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from rowfit import outputs, splits
 from rowfit.cells import Reading
@@ -118,12 +117,11 @@ def load(out: Path, record: dict[str, Any]) -> Dataset:
     blocks = np.frombuffer(record["blocks"].encode(), np.uint8).astype(int) - ord("a")
     damaged = f"{out / 'scaled.csv'} no longer matches scaled.json. Run normalize.py again."
     try:
-        with (out / "scaled.csv").open("rb") as file:
-            *numbers, split = pyarrow.csv.read_csv(file).columns
-        matrix = np.array([column.to_numpy() for column in numbers], dtype=float).T
+        table = pd.read_csv(out / "scaled.csv")
+        matrix = table.iloc[:, :-1].to_numpy(float)
     except ValueError:
         raise InputError(damaged) from None
-    part = pd.Index(splits.PARTS).get_indexer(split.to_pandas())
+    part = pd.Index(splits.PARTS).get_indexer(table.iloc[:, -1])
     fits = matrix.shape == (len(blocks), len(encoding.features) + 1)
     require(fits and np.isfinite(matrix).all() and (part >= 0).all(), damaged)
     return Dataset(matrix[:, :-1], matrix[:, -1], part, blocks, encoding, record["settings"])

@@ -78,12 +78,9 @@ def of_line(
     mean = data.y.std() * exact.rows / (exact.rows - 1)  # its leave-one-out RMSE
     if rmse(errors) > 0.98 * mean:
         yield score_finding("mean", rmse(errors), mean)
-    excess = np.sqrt(
-        (exact.mse(descended) + 1e-4 * mean**2) / (exact.mse(exact.theta) + 1e-4 * mean**2)
-    )
-    if excess > 1.01:
-        evidence = f"descent's RMSE is {number(np.sqrt(exact.mse(descended)))}, "
-        evidence += f"against {number(np.sqrt(exact.mse(exact.theta)))} for the exact solution"
+    reached, best = np.sqrt([exact.mse(descended), exact.mse(exact.theta)])
+    if reached > 1.01 * best + 0.001 * mean:
+        evidence = f"descent's RMSE is {number(reached)}, and the exact solution's {number(best)}"
         yield finding("improving", evidence=evidence, flag=f"--epochs {10 * epochs}")
 
 

@@ -56,8 +56,8 @@ class Encoding:
             untargeted = [name for name in self.positions if name != self.target]
             ours = untargeted if len(names) == len(untargeted) else self.positions
             return dict(zip(ours, names, strict=True)) if len(ours) == len(names) else {}
-        found = {name: name for name in self.kinds if name in names}
-        if len(found) < len(self.kinds):
+        found = {name: name for name in self.kinds.keys() & set(names)}
+        if len(found) < len(self.kinds) and len(found) < len(names):
             spare = {name_key(str(name)): name for name in names if name not in found}
             found = {n: spare[name_key(n)] for n in self.kinds if name_key(n) in spare} | found
         return found
@@ -83,8 +83,14 @@ class Encoding:
         require(not problem, problem)
         mark = cells.decimal_mark(frame)
         values, notes = {}, []
+        if len(frame) < 100:  # Then fetching each column would cost more than all the rest.
+            plain = frame.select_dtypes("number")
+            block = plain.to_numpy(float, na_value=np.nan).T
+            ready = dict(zip(plain, np.where(np.isinf(block), np.nan, block), strict=True))
+            numbers = (name for name in found if self.kinds.get(name) == "number")
+            values = {name: ready[found[name]] for name in numbers if found[name] in ready}
         for name, kind in self.kinds.items():
-            if name not in found or (name == self.target and not with_target):
+            if name in values or name not in found or (name == self.target and not with_target):
                 continue
             column, trained = frame[found[name]], self.readings[name]
             if kind == "number":

@@ -1,4 +1,4 @@
-"""The training loop. XLA compiles a block of steps into one call; Python looks in between blocks."""
+"""The training loop. XLA compiles a block of steps into one call; Python looks in between."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from rowfit import intervals, least_squares, outputs
 from rowfit.cells import Reading
@@ -55,7 +56,9 @@ class Model:
         x, _ = self.encoding.encode(self.encoding.read(frame, Reading(), with_target=False)[0])
         return pd.DataFrame(self.predict_with_interval(x, coverage), index=frame.index)
 
-    def predict_with_interval(self, x: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
+    def predict_with_interval(
+        self, x: np.ndarray, coverage: float, progress: bool = False
+    ) -> dict[str, np.ndarray]:
         margin = intervals.half_width(self.scores, coverage)
 
         def both(rows: slice) -> np.ndarray:
@@ -63,7 +66,7 @@ class Model:
             width = self.widths(x[rows], centre) if self.widths else np.ones(len(centre))
             return np.column_stack([centre, margin * width])
 
-        centre, half = in_chunks(both, len(x)).reshape(-1, 2).T
+        centre, half = in_chunks(both, len(x), progress).reshape(-1, 2).T
         return {"prediction": centre, "lower": centre - half, "upper": centre + half}
 
     def predict_scaled(
@@ -154,10 +157,15 @@ def read_record(run: Path) -> dict[str, Any]:
     return outputs.read_json(run / "model.json")
 
 
-def in_chunks(function: Callable[[slice], np.ndarray], rows: int) -> np.ndarray:
+def in_chunks(
+    function: Callable[[slice], np.ndarray], rows: int, progress: bool = False
+) -> np.ndarray:
     """Join `function`'s results for each chunk of rows, using all cores."""
     chunks = [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
     if len(chunks) <= 1:
         return function(chunks[0]) if chunks else np.empty(0)
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        return np.concatenate(list(pool.map(function, chunks)))
+        results = pool.map(function, chunks)
+        if progress:  # on a terminal, once it has taken a second
+            results = tqdm(results, total=len(chunks), delay=1, leave=False, disable=None)
+        return np.concatenate(list(results))

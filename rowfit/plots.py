@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import matplotlib
 from matplotlib import font_manager, ticker
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 
 from rowfit import outputs
 
@@ -28,7 +28,7 @@ OTHER_ALPHABETS = (  # fonts for Chinese, Japanese and Korean names on Linux, Wi
 )
 
 
-def figure(width: float, height: float, make: Callable[..., Any] = Figure, **options: Any) -> Any:
+def figure(width: float, height: float, window: bool = False, **options: Any) -> Any:
     """A figure that needs no display, and that shows a `$` in a name as a `$`."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
@@ -43,19 +43,23 @@ def figure(width: float, height: float, make: Callable[..., Any] = Figure, **opt
             "axes.titlesize": 10,
             "axes.spines.top": False,
             "axes.spines.right": False,
-            "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+            "axes.prop_cycle": cycler(color=COLOURS),
             "legend.frameon": False,
         }
     )
-    return make(figsize=(width, height), dpi=100, **options)
+    if window:
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=(width, height), dpi=100, **options)
+    return Figure(figsize=(width, height), dpi=100, **options)
 
 
-def grid(count: int, title: str, make: Callable[..., Any]) -> tuple[Any, list[Any]]:
+def grid(count: int, title: str, window: bool) -> tuple[Any, list[Any]]:
     """A page of small panels with one legend. Fixed margins draw faster than fitted ones."""
     across = min(count, 4 if count > 6 else 3)
     down = -(-count // across)
     height = 2.4 * down + 0.8
-    page = figure(max(3.3 * across, 7), height, make)
+    page = figure(max(3.3 * across, 7), height, window)
     page.subplots_adjust(0.03, 0.4 / height, 0.97, 1 - 1.15 / height, wspace=0.15, hspace=0.55)
     page.suptitle(short(title, 80), y=1 - 0.1 / height, fontsize=12)
     panels = [page.add_subplot(down, across, number + 1, yticks=[]) for number in range(count)]
@@ -91,6 +95,15 @@ def plain_numbers(*axes: Any, most: int = 5) -> None:
 def short(name: str, most: int = 28) -> str:
     name = "".join(c if c.isprintable() else " " for c in name)
     return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def show() -> None:
+    from matplotlib import pyplot
+
+    if pyplot.get_backend().lower() == "agg":
+        print("There is no display to open a window on.")
+    else:
+        pyplot.show()
 
 
 def save(picture: Any, path: Path) -> None:

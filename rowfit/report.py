@@ -24,7 +24,8 @@ def importance(
     """How far the RMSE on `rows` rises when one of the table's columns is shuffled."""
     groups, rng = encoding.groups(), np.random.default_rng(0)
     rows = np.resize(rng.permutation(rows), np.clip(12_000 // len(groups), 100, 1000))
-    rises, names, usual = {}, list(groups), rmse(predict(x[rows], rows) - y[rows])
+    rises: dict[str, float] = {}
+    names, usual = list(groups), rmse(predict(x[rows], rows) - y[rows])
     for start in range(0, len(names), 20):  # several columns in each call, for speed
         some = names[start : start + 20]
         copies = np.tile(x[rows], (len(some), 1, 1))

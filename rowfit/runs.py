@@ -45,7 +45,7 @@ def encoding_of(run: Path) -> Encoding:
 
 
 def newest_for(out: Path, table: Path, encoding: str) -> Path:
-    """The most recently finished run whose columns `table` has. Experiments lie one level deeper."""
+    """The last finished run whose columns `table` has. Experiments lie a level deeper."""
     finished = []
     for path in (out / "runs").glob("*/metrics.json"):
         try:
@@ -53,7 +53,7 @@ def newest_for(out: Path, table: Path, encoding: str) -> Path:
         except (InputError, KeyError):
             print(f"Passed over {path.parent}, whose metrics.json is damaged.")
     require(finished, f"{out / 'runs'} holds no finished run. Train first, or give --run or --out.")
-    problems = []
+    problems: list[str] = []
     for _, run in sorted(finished, reverse=True):
         trained = encoding_of(run)
         head = read_table(table, encoding, head_only=True, names=trained.expected_names)

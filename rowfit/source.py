@@ -15,7 +15,7 @@ from rowfit.cells import Reading, read_columns
 from rowfit.columns import is_near_unique
 from rowfit.encoding import Values, as_values
 from rowfit.errors import InputError, require
-from rowfit.reading import name_key, read_table
+from rowfit.reading import name_key, read_for_training, read_table
 
 MIN_ROWS = 3
 ROW_NUMBER = (
@@ -64,7 +64,8 @@ def read_source(
 ) -> Source:
     require(target not in features, f"The target {target!r} can't also be one of --features.")
     require(target not in (time_column, group_column), "A split by the target would not be fair.")
-    table = read_table(path, encoding)
+    needs_text = categorical or group_column or flags != Reading()
+    table = read_table(path, encoding) if needs_text else read_for_training(path, encoding)
     names = list(table.cells)
     formulas = dict(parse_ratio(spec, names) for spec in ratios)
     insisted, as_text = {*features, *categorical}, {*categorical, *filter(None, [group_column])}
@@ -128,7 +129,10 @@ def _usable_rows(values: Values, target: str) -> Values:
 def identifier_role(name: str, cells: pd.Series) -> str | None:
     """A row number or ID is an "identifier"; an ID that recurs, like a shop's, a "category"."""
     is_row_number, is_id = re.fullmatch(ROW_NUMBER, name), re.fullmatch(ID, name)
-    if not (is_row_number or is_id) or not cells.str.fullmatch(r"\s*[\d,]*(\.0+)?\s*").all():
+    if (
+        not (is_row_number or is_id)
+        or not cells.astype(str).dropna().str.fullmatch(r"\s*[\d,]*(\.0+)?\s*").all()
+    ):
         return None
     names_a_thing = is_id and name.lower() != "id" and not is_near_unique(cells)
     return "category" if names_a_thing else "identifier"

@@ -35,9 +35,7 @@ class Settings:
 
 
 def benchmark(settings: Settings) -> None:
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}"
-    )
+    print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
     out = settings.out / "benchmark"
     out.mkdir(parents=True, exist_ok=True)
     if settings.suite == "steps":

@@ -28,28 +28,19 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     data = train_linear.load(settings)
     folder = experiment.start("learning_rates", settings)
     exact = least_squares.solve(data.x, data.y, settings.l2)
-    limit, lowest = (
-        2 / exact.largest_curvature(),
-        train_linear.cost_of(exact.theta, exact, settings),
-    )
+    limit, lowest = 2 / exact.largest_curvature(), exact.cost(exact.theta)
     from rowfit import board, plots, runs
 
     costs, paths = {}, {}
     for rate in (share * limit for share in settings.shares):
         curves = []
         for seed in range(settings.seeds):
-            seeded = replace(settings, seed=seed)
-            thetas, blocks = zip(
-                *train_linear.descend(exact, seeded, rate, settings.epochs), strict=True
-            )
-            curves.append(np.concatenate(blocks))
+            trial = replace(settings, seed=seed, learning_rate=rate)
+            paths[rate], curve = train_linear.descend(exact, trial, pauses=settings.epochs)
+            curves.append(curve)
             with board.Board(folder / runs.folder_name(f"rate {rate:.3g} seed {seed}")) as log:
-                for epoch, cost in enumerate(curves[-1]):
-                    log.scalars({"cost J": cost}, epoch)
-        costs[rate], paths[rate] = (
-            np.array(curves),
-            np.array([train_linear.first_theta(exact, seeded), *thetas]),
-        )
+                log.curve("cost J", curve)
+        costs[rate] = np.array(curves)
     print(
         f"Descent diverges above a rate of {limit:.3g}. The lowest possible cost is {lowest:.5g}."
     )
@@ -79,16 +70,14 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     plots.plain_numbers(left.yaxis)
     figure.legend(loc="outside upper center", ncols=len(costs) + 1)
     names = ["the bias", *(plots.short(feature.name) for feature in data.encoding.features)]
-    draw_paths(right, exact, settings, list(paths.values()), names)
+    draw_paths(right, exact, list(paths.values()), names)
     right.set_title(f"Paths over the cost, in units of {plots.short(data.encoding.target)}")
     plots.plain_numbers(right.xaxis, right.yaxis)
     experiment.finish(figure, settings.out / "learning_rates.png", folder)
     return costs
 
 
-def draw_paths(
-    axes: Any, exact: Solution, settings: Settings, paths: list[np.ndarray], names: list[str]
-) -> None:
+def draw_paths(axes: Any, exact: Solution, paths: list[np.ndarray], names: list[str]) -> None:
     """Contours over the two largest slopes, with the other θ held at their best values."""
     pair = np.sort(1 + np.argsort(-np.abs(exact.theta[1:]))[:2]) if len(names) > 2 else np.arange(2)
     reach = 1.3 * np.abs(exact.theta[pair]).max() + 1
@@ -96,7 +85,7 @@ def draw_paths(
     theta, heights = exact.theta.copy(), np.empty((40, 40))
     for row, column in np.ndindex(40, 40):
         theta[pair] = across[column], up[row]
-        heights[row, column] = train_linear.cost_of(theta, exact, settings)
+        heights[row, column] = exact.cost(theta)
     axes.contour(across, up, np.sqrt(heights - heights.min()), 10, colors="#bbbbbb", linewidths=0.7)
     for number, path in enumerate(paths):
         axes.plot(*path[:, pair].T, ".-", linewidth=0.7, markersize=4, zorder=20 - number)

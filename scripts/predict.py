@@ -9,6 +9,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from rowfit import command, intervals, outputs, runs
 from rowfit.cells import Reading
+from rowfit.encoding import Values
 from rowfit.errors import require
 from rowfit.least_squares import rmse
 from rowfit.model import Model
@@ -32,20 +33,10 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
     """Returns the three new columns."""
     intervals.check_coverage(settings.coverage)
     flags = Reading(settings.decimal, settings.date_format)
-    require(
-        settings.output.suffix.lower() not in (".xlsx", ".xls", ".gz"),
-        "--output is a plain .csv file.",
-    )
     run = settings.run or runs.newest_for(settings.out, settings.data, settings.encoding)
     encoding = runs.encoding_of(run)
-    config, metrics = (outputs.read_json(run / name) for name in ("config.json", "metrics.json"))
-    outputs.protect(
-        settings.output, settings.data, config["data"], config.get("test_data"), *run.rglob("*")
-    )
-    score = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
-    print(
-        f"Run {run}\n  predicts {metrics['target']}, learned from {metrics['table']}; {score} {number(metrics[score])}."
-    )
+    introduce(run)
+    check_output(settings, run)
 
     table = read_table(settings.data, settings.encoding, names=encoding.expected_names)
     values, notes = encoding.read(table.cells, flags, table.separator)
@@ -55,7 +46,7 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
         print(note)
     x, outside = encoding.encode(values)
     model = Model.load(run)
-    result = model.predict_with_interval(x, settings.coverage)
+    result = model.predict_with_interval(x, settings.coverage, progress=True)
 
     columns = dict(table.cells.items())
     for name, column in result.items():
@@ -63,26 +54,38 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
     with outputs.whole(settings.output) as scratch:
         outputs.write_csv(scratch, columns)
     print(f"Wrote {len(x):,} row(s) to {settings.output}, adding {', '.join(list(columns)[-3:])}.")
-
-    print(
-        f"{outside.sum():,} row(s) lie outside what training saw: a number out of range, or a new category."
-    )
-    if blank := sum(
-        np.isnan(values[n]).sum() for n in encoding.inputs if encoding.kinds[n] != "category"
-    ):
-        print(f"{blank:,} blank cell(s) were filled with the usual value from training.")
-    if not intervals.supports(model.scores, settings.coverage):
-        print(
-            f"{len(model.scores)} held-out rows are too few for this coverage, so the interval assumes normal errors."
-        )
-    actual = values.get(encoding.target, np.full(len(x), np.nan))
-    if (known := ~np.isnan(actual)).any():
-        covered = ((result["lower"] <= actual) & (actual <= result["upper"]))[known].mean()
-        print(
-            f"On the {known.sum():,} row(s) with a target: RMSE {number(rmse((result['prediction'] - actual)[known]), 5)}, "
-            f"coverage {covered:.1%} (asked for {100 * settings.coverage:g}%)."
-        )
+    print(f"{outside.sum():,} row(s) lie outside what training saw, in a number or a category.")
+    comment(model, values, result, settings.coverage)
     return result
+
+
+def introduce(run: Path) -> None:
+    metrics = outputs.read_json(run / "metrics.json")
+    score = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
+    print(f"Run {run} predicts {metrics['target']}.")
+    print(f"It learned from {metrics['table']}, with a held-out RMSE of {number(metrics[score])}.")
+
+
+def check_output(settings: Settings, run: Path) -> None:
+    is_plain = settings.output.suffix.lower() not in (".xlsx", ".xls", ".gz")
+    require(is_plain, "--output is written as plain CSV, so name it .csv.")
+    config = outputs.read_json(run / "config.json")
+    inputs = settings.data, config["data"], config.get("test_data"), *run.rglob("*")
+    outputs.protect(settings.output, *inputs)
+
+
+def comment(model: Model, values: Values, result: dict[str, np.ndarray], coverage: float) -> None:
+    encoding = model.encoding
+    numbers = [values[name] for name in encoding.inputs if encoding.kinds[name] != "category"]
+    if blanks := sum(np.isnan(column).sum() for column in numbers):
+        print(f"{blanks:,} blank cell(s) were filled with the usual value from training.")
+    if not intervals.supports(model.scores, coverage):
+        print(f"With only {len(model.scores)} held-out rows, the interval assumes normal errors.")
+    actual = values.get(encoding.target, np.empty(0))
+    if (known := ~np.isnan(actual)).any():
+        error = number(rmse((result["prediction"] - actual)[known]), 5)
+        covered = ((result["lower"] <= actual) & (actual <= result["upper"]))[known].mean()
+        print(f"On the {known.sum():,} row(s) with a target: RMSE {error}, coverage {covered:.1%}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Search train_dnn.py's settings. Validation error ranks them; only the winner sees the test rows."""
+"""Search train_dnn.py's settings. Validation error ranks them, and only the winner is tested."""
 
 import itertools
 import random

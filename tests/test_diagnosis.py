@@ -56,7 +56,7 @@ CASES = {
     "dead": lambda: dollars() | {"recipe": "adam", "learning_rate": 0.5},
     "overfit": lambda: noisy() | {"recipe": "adam", "hidden_units": (64, 64), "steps": 1000},
     "improving": lambda: dollars() | {"recipe": "adam", "steps": 150},
-    "linear": lambda: dollars() | {"recipe": "minibatch"},
+    "linear": lambda: {"recipe": "minibatch"},
     "leak": lambda: leaky() | {"recipe": "adam"},
 }
 

@@ -12,7 +12,7 @@ import pandas as pd
 from rowfit.cells.common import Reading, sample_of
 from rowfit.cells.dates import DAY_FIRST, MONTH_FIRST, read_dates, strptime
 from rowfit.cells.labels import to_labels
-from rowfit.cells.numbers import decimal_mark, plain_numbers, read_numbers, same_unit
+from rowfit.cells.numbers import decimal_mark, plain_numbers, read_numbers, same_unit, to_numbers
 from rowfit.cells.parsing import kind_of, parse_number
 from rowfit.errors import InputError
 
@@ -52,6 +52,9 @@ def read_columns(
 def _read_column(
     column: pd.Series, flags: Reading, usual: Reading, separator: str
 ) -> tuple[Any, Reading, list[str]]:
+    if column.dtype.kind == "f":  # A clean file's numbers arrive ready.
+        values = to_numbers(column, flags, usual)[0]
+        return values, Reading("." if (values[:1000] % 1 > 0).any() else None), []
     if flags.date_format:  # Dates such as 20240131 would otherwise pass for numbers.
         sample = [cell for cell in sample_of(column, 200) if kind_of(cell) != "blank"]
         if sample and all(strptime(cell, flags.date_format) for cell in sample):

@@ -21,7 +21,8 @@ def to_numbers(
     """Read a column that is known to hold numbers, as float64 with NaN for blanks."""
     if column.dtype.kind in "fiub":
         values = np.asarray(column.array.to_numpy(dtype=float, na_value=np.nan))
-        return np.where(np.isfinite(values), values, np.nan), []
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values, []
     plain = plain_numbers(column, flags, trained, separator)
     values, _, notes = plain or read_numbers(column, flags, trained, separator)
     return values, notes
@@ -29,7 +30,7 @@ def to_numbers(
 
 def decimal_mark(cells: pd.DataFrame) -> str | None:
     """The decimal mark that most of a file's number columns show, or None if they don't tell."""
-    marks = [_shown_mark(column) for _, column in cells.items() if column.dtype == TEXT]
+    marks = [_shown_mark(cells[name]) for name, dtype in cells.dtypes.items() if dtype == TEXT]
     return _leader(marks.count(".") - marks.count(","))
 
 

@@ -1,4 +1,4 @@
-"""The suites of benchmark.py. Each measurement gets a process of its own, with nothing beside it."""
+"""The suites of benchmark.py. Each measurement gets a process of its own."""
 
 import multiprocessing
 import os

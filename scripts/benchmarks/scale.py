@@ -16,7 +16,7 @@ import train_dnn
 from benchmarks import ROOT, apart, newest_run, peers, process
 from rowfit import least_squares, outputs
 from rowfit.cells import Reading, read_columns
-from rowfit.reading import read_table
+from rowfit.reading import read_for_training
 from rowfit.tables import print_table
 
 SHAPES = {
@@ -30,7 +30,8 @@ READ = "import sys, pandas; t = pandas.read_csv(sys.argv[1]).select_dtypes('numb
 PLAIN_NORMALIZE = READ + "(2 * (t - t.min()) / (t.max() - t.min()) - 1).to_csv(sys.argv[2])"
 PLAIN_VISUALIZE = READ + (
     "import matplotlib.pyplot as plt\n"
-    "for i, name in enumerate(t): plt.subplot(len(t.columns) // 4 + 1, 4, i + 1); plt.hist(t[name], 30)\n"
+    "grid = plt.subplots(t.shape[1] // 4 + 1, 4, figsize=(13, 15))[1].flat\n"
+    "for name, axes in zip(t, grid): axes.hist(t[name], 30, density=True)\n"
     "plt.savefig(sys.argv[2])"
 )
 LOAD_AND_PREDICT = (
@@ -58,9 +59,7 @@ def commands(out: Path) -> None:
     print(f"Its pictures, graph and HParams take {pictures:.2f} s.")
     split = apart(write_split, out)
     if catboost := apart(peers.score, "CatBoost", *split[:2]):
-        print(
-            f"Test RMSE on the same split: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}."
-        )
+        print(f"Same split, test RMSE: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}.")
 
 
 def overheads(out: Path) -> tuple[float, float, float]:
@@ -98,7 +97,9 @@ def run(only: Sequence[str], out: Path) -> None:
                 "-c", PLAIN_NORMALIZE, table, f"{scratch}.csv"
             ),
             "visualize.py": process(ROOT / "visualize.py", "--out", out),
-            "  pandas and plt.hist": process("-c", PLAIN_VISUALIZE, table, f"{scratch}.png"),
+            "  pandas and plt.hist": process(
+                "-c", PLAIN_VISUALIZE, out / "scaled.csv", f"{scratch}.png"
+            ),
         }
         for script in ("train_linear.py", "train_dnn.py"):
             times[script] = process(ROOT / script, *here)
@@ -115,17 +116,13 @@ def run(only: Sequence[str], out: Path) -> None:
 
         error, one_row = apart(use_model, run, test)
         fit = outputs.read_json(run / "metrics.json")["fit_seconds"]
-        print(
-            f"Fit: rowfit {fit:.1f} s, RMSE {error:.4f} on fresh rows. One row: {1000 * one_row:.1f} ms."
-        )
+        print(f"Fit: rowfit {fit:.1f} s, RMSE {error:.4f}. One row: {1000 * one_row:.1f} ms.")
         if catboost := apart(peers.score, "CatBoost", table, test):
-            print(
-                f"Fit: CatBoost {catboost['seconds']:.1f} s, RMSE {catboost['rmse']:.4f}, from all rows."
-            )
+            print(f"Fit: CatBoost {catboost['seconds']:.1f} s, RMSE {catboost['rmse']:.4f}.")
         print("Reading: rowfit {:.3f} s, pandas.read_csv {:.3f} s.".format(*apart(reading, table)))
         if solved := apart(solving, table):
             print(
-                "Exact solve: rowfit {:.3f} s, statsmodels {:.3f} s; they agree to {:.0f} digits.".format(
+                "Solve: rowfit {:.3f} s, statsmodels {:.3f} s, alike to {:.0f} digits.".format(
                     *solved
                 )
             )
@@ -160,7 +157,10 @@ def use_model(run: Path, test: Path) -> tuple[float, float]:
 
 
 def reading(table: Path) -> tuple[float, float]:
-    ours = min(seconds(lambda: read_columns(read_table(table), Reading())) for _ in range(3))
+    ours = min(
+        seconds(lambda: read_columns(read_for_training(table, "utf-8"), Reading()))
+        for _ in range(3)
+    )
     return ours, min(seconds(pd.read_csv, table) for _ in range(3))
 
 

@@ -14,12 +14,13 @@ from rowfit.tables import print_table
 def run() -> None:
     peers: dict[str, tuple[Any, ...]] = {
         "rowfit": (ours,),
-        "Keras fit, default": (keras_fit, False),
-        "Keras fit, XLA and many steps a call": (keras_fit, True),
+        "Keras fit, default": (keras_fit, False, False),
+        "Keras fit, XLA and many steps a call": (keras_fit, True, False),
+        "Keras fit, the same on cached batches": (keras_fit, True, True),
         "JAX lax.scan": (jax_scan, False),
         "JAX lax.scan, with our tensor layout": (jax_scan, True),
     }
-    rows = []
+    rows: list[list[Any]] = []
     for name, (function, *options) in peers.items():
         times = [apart(function, recipe, *options) for recipe in ("minibatch", "full-batch")]
         rows += [[name, *times]] if all(times) else []
@@ -64,7 +65,7 @@ def ours(recipe: str) -> float:
     return best_time(lambda: next(blocks), steps)
 
 
-def keras_fit(recipe: str, tuned: bool) -> float:
+def keras_fit(recipe: str, tuned: bool, cached: bool) -> float:
     import keras
     import tensorflow as tf
 
@@ -78,11 +79,14 @@ def keras_fit(recipe: str, tuned: bool) -> float:
         lambda labels, output: keras.ops.sqrt(keras.ops.mean((output - labels) ** 2)),
         **({"jit_compile": True, "steps_per_execution": 40} if tuned else {}),
     )
-    rows = tf.data.Dataset.from_tensor_slices((x, y[:, None])).batch(settings.batch_size or len(x))
-    batches = rows.cache().repeat()  # ready-made batches: the kindest case for Keras
-    return best_time(
-        lambda: model.fit(batches, steps_per_epoch=steps, verbose=0, shuffle=False), steps
-    )
+    size = settings.batch_size or len(x)
+    if cached:  # No shuffling and no gathering: the kindest case for Keras.
+        batches = tf.data.Dataset.from_tensor_slices((x, y[:, None])).batch(size).cache().repeat()
+        options = {"x": batches, "steps_per_epoch": steps, "shuffle": False}
+    else:  # one long epoch, so that the time between epochs doesn't count
+        rows = np.resize(np.arange(len(x)), steps * size)
+        options = {"x": x[rows], "y": y[rows, None], "batch_size": size}
+    return best_time(lambda: model.fit(**options, verbose=0), steps)
 
 
 def jax_scan(recipe: str, rows_last: bool) -> float:
