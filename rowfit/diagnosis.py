@@ -34,7 +34,7 @@ def of_network(fit: "Fit", settings: Any, mean: float, line: float) -> Iterator[
     if settings.target_unit and (rmse(target) > 10 or target.std() < 0.01):
         yield finding("target", size=number(rmse(target), 3))
     saturated, dead = team.network.stuck_shares(*(part[rows] for part in team.inputs))
-    if saturated > 0.35:
+    if saturated > 0.2:
         yield finding("saturated", share=saturated, rate=gentler)
     if dead > 0.5:
         yield finding("dead", share=dead, rate=gentler)

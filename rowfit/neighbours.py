@@ -175,6 +175,8 @@ def learn_weights(
         power += (gradient**2 - power) * max(0.05, 1 / (step + 1))
         rate = 0.2 * min(1, 2 - 2 * step / (rounds * steps))
         logs -= rate * momentum / (np.sqrt(power) + 0.1 * np.sqrt(power.mean()) + 1e-12)
+    # The gradient holds the neighbours fixed, so it misses that sharper weights find better ones.
+    logs[:-1] += 0.3 * (logs[:-1] - np.median(logs[:-1]))
     return np.exp(logs[:-1]).astype(np.float32), float(np.exp(logs[-1]) + 1e-3)
 
 

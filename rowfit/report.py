@@ -94,14 +94,29 @@ def learning_curves(
 
 def finish_curves(axes: Any, title: str, baselines: dict[str, float], target: str) -> None:
     """Add the baselines and labels to a plot of RMSE against steps."""
-    lowest = min(np.min(line.get_ydata()) for line in axes.lines)
+    lowest = min(
+        [
+            *(np.min(line.get_ydata(), initial=np.inf) for line in axes.lines),
+            max(baselines.values()),
+        ]
+    )
     for (name, score), style in zip(baselines.items(), ("--", "-."), strict=False):
         if score > lowest / 100:  # A perfect baseline would flatten everything else.
             axes.axhline(score, linestyle=style, color=plots.GREY, linewidth=1, label=name)
     axes.set(title=title, xlabel="step", ylabel=f"RMSE ({plots.short(target)})", yscale="log")
     low, high = axes.get_ylim()
-    axes.set_ylim(low, high * (high / low) ** 0.35)  # room for the legend
-    axes.legend(ncols=3, loc="upper center", fontsize=8, columnspacing=1)
+    # An early spike mustn't flatten the rest. Above the curves, leave room for the legend.
+    high = min(high, 2.5 * max(lowest, *baselines.values()))
+    axes.set_ylim(max(low, 0.9 * lowest), high * (high / lowest) ** 0.3)
+    axes.legend(
+        frameon=True,
+        framealpha=1,
+        edgecolor="white",
+        ncols=3 if len(axes.lines) > 4 else 2,
+        loc="upper center",
+        fontsize=8,
+        columnspacing=1,
+    )
     plots.plain_numbers(axes.xaxis, axes.yaxis)
 
 

@@ -18,6 +18,9 @@ class Settings(normalize.Settings):
     seeds: int = 3  # runs of each optimizer at its best rate
 
 
+QUICK = {"jit": False, "pauses": 25}  # Compiling would take longer than these few steps.
+
+
 def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
     data = experiment.load_table(settings)
     folder = experiment.start("compare_optimizers", settings)
@@ -27,14 +30,16 @@ def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
     for name in settings.optimizers or improving.OPTIMIZERS:
         variants = {
             f"{name} {rate:g}": (
-                experiment.recipe("adam", optimizer=name, learning_rate=rate, steps=settings.steps),
+                experiment.recipe(
+                    "adam", optimizer=name, learning_rate=rate, steps=settings.steps, **QUICK
+                ),
                 data,
             )
             for rate in settings.rates
         }
         # The search has a seed of its own, so that a lucky run can't both win and be reported.
         tried = experiment.compare(variants, [settings.seeds], None)
-        label = min(tried, key=lambda label: tried[label].mean)
+        label = min(tried, key=lambda label: tried[label].settled)
         best[label] = variants[label]
     results = experiment.compare(best, range(settings.seeds), folder)
     experiment.print_results("optimizer and rate", results)

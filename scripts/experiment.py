@@ -36,6 +36,11 @@ class Result:
     def mean(self) -> float:
         return float(self.scores.mean())
 
+    @property
+    def settled(self) -> float:
+        """The mean over the last few pauses, which is steadier than the very last."""
+        return float(self.curves[:, -5:].mean()) if np.isfinite(self.mean) else np.inf
+
     def figures(self) -> list[Any]:
         if not np.isfinite(self.mean):
             return ["diverged", ""]

@@ -81,9 +81,9 @@ def draw_paths(axes: Any, exact: Solution, paths: list[np.ndarray], names: list[
     """Contours over the two largest slopes, with the other θ held at their best values."""
     pair = np.sort(1 + np.argsort(-np.abs(exact.theta[1:]))[:2]) if len(names) > 2 else np.arange(2)
     reach = 1.3 * np.abs(exact.theta[pair]).max() + 1
-    across, up = (centre + reach * np.linspace(-1, 1, 40) for centre in exact.theta[pair])
-    theta, heights = exact.theta.copy(), np.empty((40, 40))
-    for row, column in np.ndindex(40, 40):
+    across, up = (centre + reach * np.linspace(-1, 1, 61) for centre in exact.theta[pair])
+    theta, heights = exact.theta.copy(), np.empty((61, 61))
+    for row, column in np.ndindex(61, 61):
         theta[pair] = across[column], up[row]
         heights[row, column] = exact.cost(theta)
     axes.contour(across, up, np.sqrt(heights - heights.min()), 10, colors="#bbbbbb", linewidths=0.7)

@@ -96,7 +96,7 @@ def _parse(
 
     rest: Iterable[str] = chain([head[len("".join(lines[:top])) :]], pieces)
     if head_only and len("".join(lines)) < len(head):
-        rest = lines[top : starts[-2]]  # The last row may have been cut in two.
+        rest = ["".join(lines[top : starts[-2]])]  # The last row may have been cut in two.
     padded = any(f'{separator} "' in line for line in lines)
     table = read_rows(rest, top, separator, len(header), padded, notes)
     table = drop_junk_rows(table, header, notes)
