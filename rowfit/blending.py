@@ -17,7 +17,7 @@ class Fit:
     model: Model
     teams: list[Team]
     folds: Folds
-    weights: dict[str, float]  # of each team, and of least squares
+    weights: dict[str, float]  # of each team, of least squares and of the mean
     train_rmse: float
     validation: np.ndarray  # a prediction for each validation row, by members that never saw it
     seconds: float = 0.0
@@ -43,15 +43,20 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
     validation, train = np.flatnonzero(folds.is_validation), folds.sample(~folds.is_validation)
     rows = np.concatenate([validation, train])
     y, candidates = folds.y[rows], {team.name: team.predict(folds, rows) for team in teams}
-    if folds.trend:
-        raw = folds.encoding.unscale(folds.x[rows])
-        candidates["least squares"] = np.array([least_squares.predict(c, raw) for c in folds.lines])
+    raw = folds.encoding.unscale(folds.x[rows])
+    for name, lines in folds.lines.items():
+        candidates[name] = np.array([least_squares.predict(line, raw) for line in lines])
 
     fitted, held = np.stack([folds.by_role(p, rows) for p in candidates.values()], axis=2)
     is_fitted, is_held = ~np.isnan(fitted[:, 0]), ~np.isnan(held[:, 0])
     # A robust loss or a log target aims below the mean of a skewed target. Move back onto it.
     shifts = (y[:, None] - fitted)[is_fitted].mean(axis=0) * bool(folds.trend)
-    weights = best_weights((held + shifts - y[:, None])[is_held])
+    # The neighbours' column weights were fitted on training rows, which flatters their errors.
+    doubt = dict.fromkeys(candidates, 15.0) | {"the mean": 0.0}
+    doubt |= {team.name: 15.0 + 1.5 * folds.x.shape[1] for team in teams if team.neighbours}
+    weights = best_weights(
+        (held + shifts - y[:, None])[is_held], [doubt[name] for name in candidates]
+    )
     fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
 
     # The training rows say where errors are larger; the validation rows say how large they are.
@@ -63,8 +68,8 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
 
     by_name = dict(zip(candidates, weights.tolist(), strict=True))
     linear = np.zeros(1 + folds.x.shape[1])
-    if folds.trend:
-        linear += by_name["least squares"] * folds.lines.mean(axis=0)
+    for name, lines in folds.lines.items():
+        linear += by_name[name] * lines.mean(axis=0)
     linear[0] += shifts @ weights
     used = [team for team in teams if by_name[team.name] > 0]
     model = Model(
@@ -82,12 +87,12 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
     return Fit(model, teams, folds, by_name, least_squares.rmse((fitted - y)[is_fitted]), held[:n])
 
 
-def best_weights(errors: np.ndarray) -> np.ndarray:
+def best_weights(errors: np.ndarray, doubt: list[float]) -> np.ndarray:
     """Weights for errors [rows, candidates]: none negative, summing to 1, with the least error."""
     rows, count = errors.shape
-    errors = errors / (np.sqrt((errors**2).mean(axis=0).min()) + 1e-300)
-    # Ten imaginary rows of unrelated errors pull the weights together when real rows are few.
-    stacked = np.vstack([errors, np.sqrt(10) * np.eye(count)]) / np.sqrt(rows)
+    errors = errors / (np.abs(errors).mean(axis=0).min() + 1e-300)
+    # `doubt` imaginary rows of unrelated errors hold each weight back when real rows are few.
+    stacked = np.vstack([errors, np.diag(np.sqrt(doubt))]) / np.sqrt(rows)
     weights = nnls(np.vstack([stacked, np.ones(count)]), np.append(np.zeros(len(stacked)), 1))[0]
     weights[weights < 0.03 * weights.sum()] = 0  # not worth their time at prediction
     return weights / weights.sum()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rowfit.backend import tf  # isort: skip (it has to load before TensorBoard's plug-ins do)
 
+import numpy as np
 from tensorboard.plugins.histogram.summary_v2 import histogram_pb
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.plugins.image.metadata import create_summary_metadata
@@ -53,7 +54,10 @@ class Board:
             tf.summary.experimental.write_raw_pb(merged, step)
 
     def scalars(self, values: Mapping[str, float], step: int, subfolder: str = "") -> None:
-        self.write([scalar_pb(tag, value) for tag, value in values.items()], step, subfolder)
+        with np.errstate(
+            over="ignore"
+        ):  # TensorBoard keeps float32, which a diverged cost exceeds.
+            self.write([scalar_pb(tag, value) for tag, value in values.items()], step, subfolder)
 
     def curve(self, tag: str, values: Any, steps: Any = None) -> None:
         """A whole curve at once; a very long one is thinned."""
@@ -94,12 +98,12 @@ class Board:
         self, values: Mapping[str, Any], scores: Mapping[str, float], subfolder: str = ""
     ) -> None:
         """One row of the HParams table, which takes only plain values."""
+        values = {k: v.name if isinstance(v, Path) else v for k, v in values.items()}
         plain = {k: v if isinstance(v, bool | int | float) else str(v) for k, v in values.items()}
         trial = str(Path(self.folder.name, subfolder))  # Equal settings would be merged without it.
         self.write([hparams.hparams_pb(plain, trial_id=trial)], 0, subfolder)
-        self.scalars(
-            {name: score for name, score in scores.items() if score == score}, 0, subfolder
-        )
+        known = {f"scores/{name}": score for name, score in scores.items() if np.isfinite(score)}
+        self.scalars(known, 0, subfolder)
 
     def picture(self, path: Path) -> None:
         png = path.read_bytes()

@@ -23,8 +23,10 @@ def of_network(fit: "Fit", settings: Any, mean: float, line: float) -> Iterator[
         yield finding("constant", share=share, rate=gentler)
     if fit.validation_rmse > 0.98 * mean:
         yield score_finding("mean", fit.validation_rmse, mean)
-    elif fit.validation_rmse > 0.99 * line:
+    elif fit.validation_rmse > 0.99 * line or fit.weights.get("least squares", 0) > 0.8:
         yield score_finding("linear", fit.validation_rmse, line)
+    if team.train_rmse[-1] > 0.95 * folds.y.std() and line < 0.9 * mean:
+        yield score_finding("stalled", team.train_rmse[-1], line)
 
     rows = folds.watched[:: 1 + len(folds.watched) // 1000]
     sizes = np.sqrt(np.mean(folds.inputs[rows].astype(float) ** 2, axis=0))
@@ -38,16 +40,20 @@ def of_network(fit: "Fit", settings: Any, mean: float, line: float) -> Iterator[
         yield finding("saturated", share=saturated, rate=gentler)
     if dead > 0.5:
         yield finding("dead", share=dead, rate=gentler)
-    yield from _of_curves(fit, settings)
+    yield from _of_curves(fit, settings, min(mean, line))
 
 
-def _of_curves(fit: "Fit", settings: Any) -> Iterator[Finding]:
+def _of_curves(fit: "Fit", settings: Any, baseline: float) -> Iterator[Finding]:
     team = fit.leader
     curve, best = np.array(team.validation_rmse), int(np.argmin(team.validation_rmse))
     # Keeping the best weights repairs a mild case, so then only a severe one is worth a word.
     limit = 1.25 if settings.keep_best else 1.1
     rose = all(t.validation_rmse[-1] > limit * min(t.validation_rmse) for t in fit.teams)
-    if rose and team.train_rmse[-1] < team.train_rmse[best]:
+    # It can also be over before the first pause, and then there are no good weights to keep.
+    at_once = all(
+        t.train_rmse[0] < 0.7 * baseline < 0.7 * min(t.validation_rmse) for t in fit.teams
+    )
+    if at_once or (rose and team.train_rmse[-1] < team.train_rmse[best]):
         yield finding(
             "overfit",
             step=team.steps[best],
@@ -120,14 +126,14 @@ def _shift(data: Dataset, train: np.ndarray) -> Iterator[Finding]:
     for j, feature in enumerate(data.encoding.features):
         if feature.column != data.settings["time_column"] and feature.part != " (mean target)":
             columns[feature.name] = data.x[:, j]
-    gaps = []
+    gaps, least = [], 0.5 if data.settings["group_column"] else 0.2  # Groups always differ a bit.
     for part, mask in (("validation", data.validation), ("test", data.test)):
         if mask.any():
             held = np.flatnonzero(mask)[:: 1 + mask.sum() // 5000]
             gap, name = max((_gap(v[train], v[held]), name) for name, v in columns.items())
             # Chance alone gives some column a gap this wide in one run in ten thousand.
             chance = np.sqrt(np.log(2e4 * len(columns)) / 2 * (1 / len(train) + 1 / len(held)))
-            gaps += [(gap, part, name)] if gap > max(0.2, chance) else []
+            gaps += [(gap, part, name)] if gap > max(least, chance) else []
     if gaps:
         gap, part, name = max(gaps)
         yield finding("shift", gap=gap, part=part, name=name)

@@ -19,6 +19,8 @@ SENTENCES = {
         against {baseline}. If it is not already --recipe default with a nonlinear activation, try
         that. If it is, the table is close to linear, and train_linear.py will do.""",
     # The network
+    "stalled": """The network barely learned: its training RMSE is still {score}, where least
+        squares reaches {baseline}. Try --learning-rate 0.01, or more --steps.""",
     "inputs": """The inputs are badly scaled: their typical sizes run from {low} to {high}, and a
         network expects about 1. Use --scaling auto.""",
     "target": """The target is badly scaled: the network must reach values near {size} from weights
@@ -29,8 +31,8 @@ SENTENCES = {
         auto), or use --learning-rate {rate:g}.""",
     "dead": """Units are dead: {share:.0%} of a layer's units are off for every row, and can't
         recover. Use --learning-rate {rate:g}.""",
-    "overfit": """The network overfitted: after step {step:,} its held-out RMSE rose from {best} to
-        {last}, while its training RMSE fell to {training}. {kept}Use --steps {steps}, or raise
+    "overfit": """The network overfitted: its held-out RMSE was {best} at step {step:,} and ended
+        at {last}, while its training RMSE fell to {training}. {kept}Use --steps {steps}, or raise
         --weight-decay.""",
     "improving": """Training was still improving when it stopped: {evidence}. Use {flag}.""",
     # The table

@@ -36,11 +36,14 @@ class Folds:
         self.watched = np.concatenate([self.sample(side, SAMPLE // 2) for side in sides])
 
         self.trend, self.beyond, inside = None, np.zeros(len(self.y)), self.x
+        self.lines: dict[str, np.ndarray] = {}  # simple rivals: [members or 1, coefficients]
         if with_line:
             raw = data.encoding.unscale(self.x)
             masks = [*self.trains.T, train] if self.rotating else [train]
             lines = [least_squares.solve(raw[mask], self.y[mask], None) for mask in masks]
-            self.lines = np.array([line.in_raw_units() for line in lines[: self.trains.shape[1]]])
+            own = lines[: self.trains.shape[1]]
+            self.lines["least squares"] = np.array([line.in_raw_units() for line in own])
+            self.lines["the mean"] = np.array([np.append(s.theta[0], 0 * s.mean) for s in own])
             self.trend = Trend.fit(self.x[self.learned], raw[self.learned], lines[-1])
             self.beyond, inside = self.trend.beyond(raw), self.trend.inside(self.x)
         self.standardizer = Standardizer.fit(self.x[train])

@@ -52,8 +52,13 @@ class Standardizer:
         low, high = x.min(axis=0), x.max(axis=0)
         # Dividing a rare flag by its σ would make it shout.
         is_flag = ((x == low) | (x == high)).all(axis=0)
-        spread = np.where(is_flag, high - low, x.std(axis=0))
-        return Standardizer(x.mean(axis=0), np.where(low < high, spread, 1.0))
+        centre, spread = x.mean(axis=0), np.where(is_flag, high - low, x.std(axis=0))
+        # One wild value mustn't squash all the others together.
+        some = x[:: 1 + len(x) // 20_000]
+        tame = np.clip(some, *np.quantile(some, [0.01, 0.99], axis=0, method="nearest"))
+        wild = ~is_flag & (tame.std(axis=0) < spread / 5) & (np.ptp(tame, axis=0) > 0)
+        centre[wild], spread[wild] = tame.mean(axis=0)[wild], tame.std(axis=0)[wild]
+        return Standardizer(centre, np.where(low < high, spread, 1.0))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         z = np.clip((x - self.centre) / self.spread, -1e6, 1e6).astype(np.float32, order="C")

@@ -36,7 +36,7 @@ def score(fit: Fit, data: Dataset, settings: Any, interrupted: bool) -> dict[str
     linear, mean = (rmses[1] for rmses in others.values())
     if interrupted:
         print(f"Stopped at step {fit.leader.steps[-1]:,}. The best weights so far are kept.")
-    blend = ", ".join(f"{name} {weight:.0%}" for name, weight in fit.weights.items())
+    blend = ", ".join(f"{name} {weight:.0%}" for name, weight in fit.weights.items() if weight)
     print(
         f"Trained in {fit.seconds:.1f} s." + (f" Blend: {blend}." if len(fit.weights) > 1 else "")
     )

@@ -85,6 +85,11 @@ def compare(
     import improving
     from rowfit.board import Board
 
+    # The HParams table gets a column only for what differs between the variants.
+    described = {label: asdict(s) | data.settings for label, (s, data) in variants.items()}
+    first = next(iter(described.values()))
+    varied = [name for name in first if any(d[name] != first[name] for d in described.values())]
+
     def run(label: str, seed: int) -> tuple[Any, ...]:
         (settings, data), seen = variants[label], []
         improving.check_names(settings)
@@ -96,10 +101,8 @@ def compare(
         if folder:
             with Board(folder / runs.folder_name(f"{label} seed {seed}")) as log:
                 log.curve("rmse", team.validation_rmse, team.steps)
-                log.settings(
-                    asdict(settings) | data.settings | {"seed": seed},
-                    {"validation_rmse": fit.validation_rmse},
-                )
+                row = {name: described[label][name] for name in varied} | {"seed": seed}
+                log.settings(row, {"validation_rmse": fit.validation_rmse})
         return fit.validation_rmse, team.steps, team.validation_rmse, seen, fit.model
 
     jobs = [(label, seed) for label in variants for seed in seeds]

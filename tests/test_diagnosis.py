@@ -57,6 +57,7 @@ CASES = {
     "overfit": lambda: noisy() | {"recipe": "adam", "hidden_units": (64, 64), "steps": 1000},
     "improving": lambda: dollars() | {"recipe": "adam", "steps": 150},
     "linear": lambda: {"recipe": "minibatch"},
+    "stalled": lambda: {"recipe": "adam", "learning_rate": 1e-6},
     "leak": lambda: leaky() | {"recipe": "adam"},
 }
 

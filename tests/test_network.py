@@ -91,6 +91,26 @@ def test_on_pure_noise_it_scores_like_the_mean_and_says_so_even_with_duplicates(
     assert "mean" in result["findings"]
 
 
+def test_on_noise_with_more_columns_than_rows_new_rows_score_like_the_mean():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(2100, 121))).add_prefix("c")
+    model = fit(data=table(**noise[:100]))[0].model
+    errors = model.predict(noise[100:]).prediction - noise.c120[100:]
+    assert rmse(errors.to_numpy()) < 1.04 * noise.c120[100:].std()
+
+
+def test_a_time_split_carries_the_trend_and_the_season_into_the_future():
+    days, rng = np.arange(1500), np.random.default_rng(0)
+    y = (
+        days / 100
+        + 3 * np.sin(2 * np.pi * days / 365.25)
+        + 2 * (days % 7 == 2)
+        + rng.normal(0, 0.5, 1500)
+    )
+    path = table(day=pd.date_range("2020-01-01", periods=1500), y=y)
+    result, data = fit(data=path, time_column="day", teams=("smooth",))
+    assert rmse(result.model.predict_scaled(data.x[data.test]) - y[data.test]) < 0.6
+
+
 @pytest.mark.parametrize("in_time", [False, True])
 def test_neighbours_come_from_other_groups_or_from_the_past(in_time):
     blocks = np.arange(300) // 30

@@ -12,6 +12,7 @@ from conftest import ROOT, SHARED, needs_shared, table, wavy
 from normalize import Settings, prepare
 from rowfit import splits
 from rowfit.errors import InputError
+from rowfit.reading import clean
 
 
 def columns(data):
@@ -124,6 +125,33 @@ def test_blanks_unseen_levels_and_weekends_are_encoded():
     assert (got["size"], got["size (blank)"]) == ([2, 2], [1, 0])
     assert (got["kind=b"], got["day (weekend)"]) == ([0.25, 1], [1, 0])
     assert outside.tolist() == [True, False]
+
+
+def test_a_rare_spelling_joins_its_level_but_common_ones_stay_apart():
+    path = table(kind=["aa", "Aa", "north"] * 30 + ["NORTH", "north."], y=range(92))
+    assert prepare(Settings(data=path, **normalize.UNSPLIT)).encoding.columns[0].levels == [
+        "Aa",
+        "aa",
+        "north",
+    ]
+
+
+@pytest.mark.parametrize(
+    "ending", ["", "{sums}\n", "Total,1,2,3\n", ",,,\n", "1,2\n", "7,x,1,2\n", "7,inf,1,2\n"]
+)
+@pytest.mark.parametrize("header", ["id,a,b,y\n", ""])
+def test_the_short_cut_for_large_files_changes_nothing(header, ending, monkeypatch, capsys):
+    rows = pd.DataFrame({"id": range(600)} | wavy())
+    sums = ",".join(map(str, rows.sum()))
+    Path("t.csv").write_text(
+        header + rows.to_csv(header=False, index=False) + ending.format(sums=sums)
+    )
+    careful, said = prepare(Settings(data=Path("t.csv"))), capsys.readouterr().out
+    monkeypatch.setattr(clean, "LARGE_BYTES", 0)
+    quick = prepare(Settings(data=Path("t.csv")))
+    assert (quick.x == careful.x).all() and quick.encoding == careful.encoding
+    assert capsys.readouterr().out == said
+    assert ending or clean.read_for_training(Path("t.csv"), "utf-8").cells.dtypes.eq(float).all()
 
 
 def test_thousands_of_levels_become_a_mean_that_leaves_out_the_rows_own_target():

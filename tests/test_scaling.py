@@ -56,3 +56,8 @@ def test_standardizer_bounds_outliers_and_leaves_flags_their_size():
     x = np.column_stack([np.arange(100.0), np.arange(100) < 2])
     z = Standardizer.fit(x).apply(np.array([[1e300, 1.0]]))
     assert z[0] == pytest.approx([5, 0.96], abs=0.01)
+
+
+def test_one_wild_value_does_not_squash_a_column():
+    x = np.append(np.random.default_rng(0).normal(size=499), 1e7)[:, None]
+    assert Standardizer.fit(x).apply(x)[:-1].std() == pytest.approx(1, abs=0.1)
