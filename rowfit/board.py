@@ -42,9 +42,8 @@ class Board:
         with self.lock:
             if subfolder not in self.writers:
                 path = str(self.folder / subfolder)
-                self.writers[subfolder] = tf.summary.create_file_writer(
-                    path, max_queue=0
-                )  # no delay
+                # Without a queue, TensorBoard shows each point as soon as it is written.
+                self.writers[subfolder] = tf.summary.create_file_writer(path, max_queue=0)
             return self.writers[subfolder].as_default()
 
     def write(self, summaries: Iterable[Any], step: int, subfolder: str = "") -> None:
@@ -54,9 +53,7 @@ class Board:
             tf.summary.experimental.write_raw_pb(merged, step)
 
     def scalars(self, values: Mapping[str, float], step: int, subfolder: str = "") -> None:
-        with np.errstate(
-            over="ignore"
-        ):  # TensorBoard keeps float32, which a diverged cost exceeds.
+        with np.errstate(over="ignore"):  # A diverged cost doesn't fit TensorBoard's float32.
             self.write([scalar_pb(tag, value) for tag, value in values.items()], step, subfolder)
 
     def curve(self, tag: str, values: Any, steps: Any = None) -> None:
@@ -84,26 +81,25 @@ class Board:
         values = {"rmse": team.train_rmse[-1], "loss": team.loss[-1], "learning_rate": rate}
         self.scalars({tag.format(name): value for name, value in values.items()}, step, "train")
         self.scalars({tag.format("rmse"): team.validation_rmse[-1]}, step, "validation")
+        if len(team.steps) % 2 and len(team.steps) > 1:
+            return  # Histograms cost the most, so they skip every other pause.
         weights = {v.name.removesuffix(":0"): v.numpy().ravel() for v in team.network.variables}
         samples = {f"{team.name}/{name}": w[:: len(w) // 1000 | 1] for name, w in weights.items()}
         self.write([histogram_pb(name, w) for name, w in samples.items()], step, "train")
 
     def graph(self, function: Any, *inputs: Any) -> None:
+        traced = tf.function(function, autograph=False).get_concrete_function(*inputs)
         with self.writer():
-            tf.summary.graph(
-                tf.function(function, autograph=False).get_concrete_function(*inputs).graph
-            )
+            tf.summary.graph(traced.graph)
 
-    def settings(
-        self, values: Mapping[str, Any], scores: Mapping[str, float], subfolder: str = ""
-    ) -> None:
+    def settings(self, values: Mapping[str, Any], scores: Mapping[str, float]) -> None:
         """One row of the HParams table, which takes only plain values."""
         values = {k: v.name if isinstance(v, Path) else v for k, v in values.items()}
         plain = {k: v if isinstance(v, bool | int | float) else str(v) for k, v in values.items()}
-        trial = str(Path(self.folder.name, subfolder))  # Equal settings would be merged without it.
-        self.write([hparams.hparams_pb(plain, trial_id=trial)], 0, subfolder)
+        trial = f"{self.folder.parent.name}/{self.folder.name}"  # or equal settings would be merged
+        self.write([hparams.hparams_pb(plain, trial_id=trial)], 0)
         known = {f"scores/{name}": score for name, score in scores.items() if np.isfinite(score)}
-        self.scalars(known, 0, subfolder)
+        self.scalars(known, 0)
 
     def picture(self, path: Path) -> None:
         png = path.read_bytes()
