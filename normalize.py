@@ -12,11 +12,11 @@ from rowfit import command, dataset, outputs, splits
 from rowfit.cells import Reading
 from rowfit.dataset import Dataset
 from rowfit.errors import require
-from rowfit.features import fit_encoding, hide_own_targets, treatment
+from rowfit.features import fit_encoding, hide_own_targets
 from rowfit.reading import name_key, read_table
 from rowfit.scaling import parse_method
 from rowfit.source import Source, find_column, parse_ratio, read_source
-from rowfit.tables import print_table
+from rowfit.summary import print_summary
 
 HOUSING = Path(__file__).resolve().parent / "data" / "california_housing.csv"
 
@@ -68,7 +68,7 @@ def normalize(settings: Settings) -> Dataset:
 
 def prepare(settings: Settings) -> Dataset:
     """Read, split and scale a table in memory."""
-    settings = check(settings)
+    ratios, settings = settings.ratios, check(settings)
     flags = Reading(settings.decimal, settings.date_format)
     source = read_source(
         settings.data,
@@ -90,7 +90,7 @@ def prepare(settings: Settings) -> Dataset:
     encoding, left_out = fit_encoding(source, train, settings.scaling, methods)
     x, y = encoding.encode(source.values)[0], source.values[source.target]
     hide_own_targets(encoding, x, source.values, train, blocks, in_time)
-    record = {name: getattr(settings, name) for name in DATA_FIELDS}
+    record = {name: getattr(settings, name) for name in DATA_FIELDS} | {"ratios": ratios}
     data = Dataset(x, y, part, blocks, encoding, record, time.perf_counter() - started)
 
     if settings.test_data:
@@ -108,30 +108,9 @@ def split(source: Source, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     else:
         order = splits.shuffled(source.copy_keys(), settings.split_seed)
     validation_size = 0.2 if settings.validation_size is None else settings.validation_size
-    part = splits.split_rows(
-        order, validation_size, 0 if settings.test_data else settings.test_size
-    )
+    test_size = 0 if settings.test_data else settings.test_size
+    part = splits.split_rows(order, validation_size, test_size)
     return part, splits.deal_blocks(order, part, in_time=settings.time_column is not None)
-
-
-def print_summary(data: Dataset, left_out: dict[str, str]) -> None:
-    """How each column was treated, with its training range, and its mean and σ once scaled."""
-    rows: list[list[Any]] = [
-        [name, f"left out: {why}", *[""] * 4] for name, why in left_out.items()
-    ]
-    groups, train = data.encoding.groups(), data.train
-    for column in data.encoding.columns:
-        features = [data.encoding.features[j] for j in groups[column.name]]
-        first, scaled = features[0], data.x[:, groups[column.name][0]][train]
-        figures = [first.low, first.high, f"{scaled.mean():.2f}", f"{scaled.std():.2f}"]
-        rows.append(
-            [column.name, treatment(column, features), *([""] * 4 if first.part else figures)]
-        )
-    rows.insert(
-        0, [data.encoding.target, "target", data.y[train].min(), data.y[train].max(), "", ""]
-    )
-    print(data.summary())
-    print_table(["column", "treated as", "min", "max", "scaled mean", "scaled σ"], rows, most=1000)
 
 
 def check(settings: Settings) -> Settings:
@@ -161,7 +140,9 @@ def check(settings: Settings) -> Settings:
     for name, _, method in (spec.rpartition("=") for spec in settings.column_scaling):
         require(name, f"--column-scaling takes COLUMN=METHOD, not {method!r}.")
         parse_method(method)
-        found["column_scaling"] += (f"{find_column(name, names, 'column_scaling')}={method}",)
+        name = find_column(name, names, "column_scaling")
+        require(name != found["target"], "The target keeps its own units, so it takes no scaling.")
+        found["column_scaling"] += (f"{name}={method}",)
     test_data = settings.test_data and Path(settings.test_data).resolve()
     return replace(settings, data=path, test_data=test_data, **found)
 
@@ -172,7 +153,7 @@ def load(settings: Settings, given: Collection[str]) -> Dataset:
     saved = all((settings.out / name).exists() for name in ("scaled.csv", "scaled.json"))
     if "data" in given or not saved:
         return prepare(settings) if given else normalize(settings)
-    record = outputs.read_json(settings.out / "scaled.json")
+    record = dataset.read_record(settings.out)
     settings = replace(settings, **{k: v for k, v in record["settings"].items() if k not in given})
     if given:
         return prepare(settings)

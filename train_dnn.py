@@ -126,9 +126,8 @@ def train(settings: Settings, given: Collection[str] | None = None) -> Path:
     teams = plan_teams(settings, data)
     plans = {name: command.differences(settings, team) for name, team in teams.items()}
     command.announce(plans)
-    run = runs.create(
-        settings.out / "runs", f"dnn-{settings.recipe}", asdict(settings) | {"plans": plans}
-    )
+    config = asdict(settings) | {"plans": plans}
+    run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}", config)
     with board.Board(run) as log:
         with command.patience() as stop:
             with log.progress(sum(team.steps for team in teams.values())) as on_pause:
@@ -179,9 +178,8 @@ def fit(
 
     started, stop = time.perf_counter(), stop or Event()
     plans = plan_teams(replace(settings, jit=settings.jit and backend.has_room_to_compile()), data)
-    folds = Folds(
-        data, plans[settings.teams[0]].members, settings.standardize, settings.least_squares
-    )
+    members = plans[settings.teams[0]].members
+    folds = Folds(data, members, settings.standardize, with_line=settings.least_squares)
     jobs = [partial(fit_team, name, plan, folds, on_pause, stop) for name, plan in plans.items()]
     try:
         teams = fitting.side_by_side(jobs, stop)
@@ -195,53 +193,51 @@ def fit(
     return replace(result, seconds=data.seconds + time.perf_counter() - started)
 
 
-def fit_team(name: str, settings: Any, folds: "Folds", on_pause: OnPause, stop: Event) -> "Team":
-    """Gather the inputs, build the network, and run the loop."""
+def fit_team(name: str, plan: Any, folds: "Folds", on_pause: OnPause, stop: Event) -> "Team":
+    """Gather the inputs, build the network, and run the loop. `plan` is the team's Settings."""
     import improving
     from rowfit import fitting, loop
 
     inputs, lookup = [folds.inputs], None
-    if settings.neighbours:
-        lookup, near = folds.find_neighbours(settings.neighbours, settings.seed)
+    if plan.neighbours:
+        lookup, near = folds.find_neighbours(plan.neighbours, plan.seed)
         inputs.append(near)
-    scale = fit_target_scale(
-        folds.y[~folds.is_validation], settings.log_target, settings.target_unit
+    scale = fit_target_scale(folds.y[~folds.is_validation], plan.log_target, plan.target_unit)
+
+    # Two generators, so that runs with one seed get the same batches whatever their networks are.
+    for_weights, for_batches = np.random.default_rng([plan.seed, *name.encode()]).spawn(2)
+    layers = len(plan.hidden_units)
+    network = improving.Network(
+        folds.inputs[folds.sample(~folds.is_validation)],
+        for_weights,
+        plan.hidden_units,
+        plan.activation * layers if len(plan.activation) == 1 else plan.activation,
+        plan.initializer,
+        members=folds.members,
+        bins=plan.bins,
+        curve_size=plan.curve_size,
+        neighbour_features=inputs[1].shape[2] if lookup else 0,
+        gates=folds.relevance if plan.gates else None,
     )
 
-    for_weights, for_batches = np.random.default_rng([settings.seed, *name.encode()]).spawn(2)
-    layers, rows = len(settings.hidden_units), folds.learned
-    network = improving.Network(
-        inputs[0][folds.sample(~folds.is_validation)],
-        for_weights,
-        settings.hidden_units,
-        settings.activation * layers if len(settings.activation) == 1 else settings.activation,
-        settings.initializer,
-        members=folds.members,
-        bins=settings.bins,
-        curve_size=settings.curve_size,
-        neighbour_features=inputs[1].shape[2] if lookup else 0,
-        gates=folds.relevance if settings.gates else None,
-    )
-    schedule = improving.Schedule(settings.schedule, settings.learning_rate, settings.steps)
+    schedule = improving.Schedule(plan.schedule, plan.learning_rate, plan.steps)
     training = loop.train(
         network,
-        improving.LOSSES[settings.loss],
-        improving.make_optimizer(
-            settings.optimizer, schedule, settings.weight_decay, settings.clip_norm
-        ),
-        [part[rows] for part in inputs],
-        scale.apply(folds.y[rows]).astype(np.float32),
-        weights=folds.trains[rows],
-        penalty=partial(improving.l2_penalty, network, settings.l2) if settings.l2 else None,
-        steps=settings.steps,
-        blocks=settings.pauses,
-        batch_size=settings.batch_size,
-        average=settings.average_weights,
+        improving.LOSSES[plan.loss],
+        improving.make_optimizer(plan.optimizer, schedule, plan.weight_decay, plan.clip_norm),
+        [part[folds.learned] for part in inputs],
+        scale.apply(folds.y[folds.learned]).astype(np.float32),
+        weights=folds.trains[folds.learned],
+        penalty=partial(improving.l2_penalty, network, plan.l2) if plan.l2 else None,
+        steps=plan.steps,
+        blocks=plan.pauses,
+        batch_size=plan.batch_size,
+        average=plan.average_weights,
         rng=for_batches,
-        jit=settings.jit,
+        jit=plan.jit,
     )
-    team = fitting.Team(name, network, scale, inputs, lookup, schedule, settings.jit)
-    fitting.watch(team, training, folds, settings.keep_best, stop, on_pause)
+    team = fitting.Team(name, network, scale, inputs, lookup, schedule, plan.jit)
+    fitting.watch(team, training, folds, plan.keep_best, stop, on_pause)
     return team
 
 
@@ -255,9 +251,7 @@ def check(settings: Settings) -> None:
         "Give one --activation for all layers, or one for each of --hidden-units.",
     )
     known = set(settings.teams) <= set(TEAMS) and len(set(settings.teams)) == len(settings.teams)
-    require(
-        settings.teams and known, f"--teams takes one or more of {', '.join(TEAMS)}, once each."
-    )
+    require(settings.teams and known, f"--teams takes some of {', '.join(TEAMS)}, once each.")
 
 
 if __name__ == "__main__":

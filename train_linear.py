@@ -69,11 +69,9 @@ def load(settings: Settings) -> Dataset:
     """All rows, in their own units. The solver z-scores them."""
     command.at_least(settings, 1, "epochs")
     command.at_least(settings, 0, "learning_rate", "l2", "seed")
-    if settings.data != normalize.Settings.data:
+    if settings.data != normalize.Settings.data:  # Edits in normalize.py are about another table.
         given = {"target", *command.changed(settings)}
-        settings = command.override(
-            settings, normalize.UNCHOSEN, given, "Having its own table, this script"
-        )
+        settings = command.override(settings, normalize.UNCHOSEN, given, "This script")
     table = {field.name: getattr(settings, field.name) for field in fields(normalize.TableSettings)}
     return normalize.prepare(normalize.Settings(**table | normalize.UNSPLIT, scaling="none"))
 
@@ -128,24 +126,16 @@ def summarize(
     names = [feature.name for feature in data.encoding.features]
     raw, doubt = exact.in_raw_units(theta), exact.standard_errors()
     figures = np.column_stack([descended, exact.theta, raw, doubt])
-    print_table(
-        ["", "θ by descent", "exact θ", "in raw units", "standard error"],
-        [
-            [name, *(number(v, 8) for v in row)]
-            for name, row in zip(["(intercept)", *names], figures, strict=True)
-        ],
-    )
+    labels = ["(intercept)", *names]
+    rows = [[label, *(number(v, 8) for v in figures[j])] for j, label in enumerate(labels)]
+    print_table(["", "θ by descent", "exact θ", "in raw units", "standard error"], rows)
     print(f"R² {exact.r_squared(theta):.6f}, leave-one-out RMSE {number(rmse(errors), 6)}.")
     if Path(settings.data).resolve() == SACRAMENTO and names == ["sqft", "beds"]:
         price = least_squares.predict(raw, np.array(EXAMPLE_HOUSE))
         print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
     print()
-    found = dict(
-        [
-            *diagnosis.of_line(data, exact, descended, errors, settings.epochs),
-            *diagnosis.of_table(data, exact),
-        ]
-    )
+    found = dict(diagnosis.of_line(data, exact, descended, errors, settings.epochs))
+    found |= diagnosis.of_table(data, exact)
     findings.show(found)
     return {
         "table": Path(settings.data).name,

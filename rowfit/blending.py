@@ -54,9 +54,7 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
     # The neighbours' column weights were fitted on training rows, which flatters their errors.
     doubt = dict.fromkeys(candidates, 15.0) | {"the mean": 0.0}
     doubt |= {team.name: 15.0 + 1.5 * folds.x.shape[1] for team in teams if team.neighbours}
-    weights = best_weights(
-        (held + shifts - y[:, None])[is_held], [doubt[name] for name in candidates]
-    )
+    weights = best_weights((held + shifts - y[:, None])[is_held], list(doubt.values()))
     fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
 
     # The training rows say where errors are larger; the validation rows say how large they are.

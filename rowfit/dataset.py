@@ -112,6 +112,17 @@ def save(data: Dataset, out: Path) -> None:
         outputs.write_json(out / "scaled.json", record)
 
 
+def read_record(out: Path) -> dict[str, Any]:
+    """scaled.json, with the settings turned back into tuples and paths."""
+    record = outputs.read_json(out / "scaled.json")
+    for name, value in record["settings"].items():
+        if isinstance(value, list):
+            record["settings"][name] = tuple(value)
+        elif value and name in ("data", "test_data"):
+            record["settings"][name] = Path(value)
+    return record
+
+
 def load(out: Path, record: dict[str, Any]) -> Dataset:
     encoding = Encoding.from_json(record["scaling"])
     blocks = np.frombuffer(record["blocks"].encode(), np.uint8).astype(int) - ord("a")

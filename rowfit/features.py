@@ -85,17 +85,3 @@ def hide_own_targets(
             codes = columns[feature.column].codes(values[feature.column][train])
             means = held_out_means(codes, values[encoding.target][train], blocks[train], in_time)
             x[train, j] = feature.scale.apply(means)
-
-
-def treatment(column: Column, features: list[Feature]) -> str:
-    """A few words on what was done to a column."""
-    if column.kind == "category":
-        rare = len(column.levels) - column.flagged
-        extra = ", by mean target" if column.means else f", {rare} rare" if rare else ""
-        return f"category: {len(column.levels):,} levels{extra}"
-    if column.kind == "date":
-        cycles = [c for c in column.parts if any(c in feature.part for feature in features)]
-        words = ", ".join(["date: trend", *cycles])
-    else:
-        words = f"{column.kind}: {features[0].scale.method}".removesuffix(": none")
-    return words + ("; blanks filled and flagged" if column.flag_blanks else "")

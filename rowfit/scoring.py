@@ -23,9 +23,8 @@ def baselines(data: Dataset) -> tuple[dict[str, list[float]], Solution]:
         "predicting the mean": data.y[data.train].mean(),
     }
     parts = (data.train, data.validation, data.test)
-    return {
-        name: [rmse((p - data.y)[rows]) for rows in parts] for name, p in predictions.items()
-    }, line
+    scores = {name: [rmse((p - data.y)[rows]) for rows in parts] for name, p in predictions.items()}
+    return scores, line
 
 
 def score(fit: Fit, data: Dataset, settings: Any, interrupted: bool) -> dict[str, Any]:
@@ -37,14 +36,11 @@ def score(fit: Fit, data: Dataset, settings: Any, interrupted: bool) -> dict[str
     if interrupted:
         print(f"Stopped at step {fit.leader.steps[-1]:,}. The best weights so far are kept.")
     blend = ", ".join(f"{name} {weight:.0%}" for name, weight in fit.weights.items() if weight)
-    print(
-        f"Trained in {fit.seconds:.1f} s." + (f" Blend: {blend}." if len(fit.weights) > 1 else "")
-    )
+    print(f"Trained in {fit.seconds:.1f} s." + f" Blend: {blend}." * (len(fit.weights) > 1))
     header = [f"RMSE of {data.encoding.target}", "training", "validation", "test"]
     print_table(header, [[name, *rmses] for name, rmses in scores.items()])
-    found = dict(
-        [*diagnosis.of_network(fit, settings, mean, linear), *diagnosis.of_table(data, line)]
-    )
+    found = dict(diagnosis.of_network(fit, settings, mean, linear))
+    found |= diagnosis.of_table(data, line)
     findings.show(found)
     return {
         "table": Path(data.settings["data"]).name,

@@ -134,26 +134,15 @@ def print_results(title: str, results: Mapping[str, Result]) -> None:
 def band(axes: Any, steps: np.ndarray, curves: np.ndarray, **style: Any) -> None:
     """The mean over seeds as a line, and their range as a band."""
     (line,) = axes.plot(steps, curves.mean(axis=0), **style)
-    axes.fill_between(
-        steps,
-        curves.min(axis=0),
-        curves.max(axis=0),
-        color=line.get_color(),
-        alpha=0.15,
-        linewidth=0,
-    )
+    low, high = curves.min(axis=0), curves.max(axis=0)
+    axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
 
 
 def draw_curves(axes: Any, title: str, results: Mapping[str, Result], data: Dataset) -> None:
     from rowfit import report
 
     for label, result in results.items():
-        band(
-            axes,
-            result.steps,
-            result.curves,
-            label=label if result.model else f"{label} (diverged)",
-        )
+        band(axes, result.steps, result.curves, label=label + " (diverged)" * (not result.model))
     mean = np.sqrt(np.mean((data.y[data.validation] - data.y[data.train].mean()) ** 2))
     report.finish_curves(axes, title, {"predicting the mean": mean}, data.encoding.target)
 

@@ -177,6 +177,10 @@ def test_ratios_take_awkward_names_and_never_use_the_target():
         prepare(Settings(data=path, ratios=("r=y/mass",)))
     assert "rooms_per_person" not in columns(prepare(Settings(target="population")))
     assert "rooms_per_person" not in columns(prepare(Settings(drop=("total_rooms",))))
+    normalize.normalize(Settings())
+    assert "rooms_per_person" not in columns(
+        normalize.load(Settings(drop=("population",)), ["drop"])
+    )
 
 
 def test_time_and_group_splits_keep_their_rows_apart():

@@ -85,7 +85,7 @@ def test_edits_take_effect_and_the_saved_model_outlives_them():
     edit("normalize.py", "drop: tuple[str, ...] = ()", 'drop: tuple[str, ...] = ("b",)')
     python("mine/train_dnn.py", "--teams", "plain")
     [run] = Path("out/runs").iterdir()
-    assert "Having its own table" in python("mine/train_linear.py")
+    assert "This script sets drop=()" in python("mine/train_linear.py")
     with pytest.raises(SystemExit, match="exists already"):
         console.init(Path("mine"))
     shutil.rmtree("mine")
