@@ -50,7 +50,6 @@ class Settings(normalize.Settings):
     standardize: bool = True  # give each input mean 0 and σ 1, and rein in outliers
     target_unit: float = 0.0  # train on target / unit; 0: standardize the target
     log_target: bool = True  # train on its log, if it is positive and skewed
-    average_weights: bool = True  # use the mean of recent weights, which is less noisy
     keep_best: bool = True  # end with the weights that did best on held-out rows
     least_squares: bool = True  # blend in a linear model, which carries trends past the data
     pauses: int = 20  # how often to score and log the network
@@ -71,7 +70,7 @@ TEAMS: dict[str, dict[str, Any]] = {
 # fmt: off
 PLAIN = dict(  # every extra switched off
     teams=("plain",), members=1, neighbours=0, bins=0, gates=False, standardize=False,
-    target_unit=0.0, log_target=False, average_weights=False, keep_best=False, least_squares=False,
+    target_unit=0.0, log_target=False, keep_best=False, least_squares=False,
     schedule="constant", weight_decay=0.0, l2=0.0, scaling="linear", pauses=50,
 )
 AUTHOR = PLAIN | dict(hidden_units=(10, 10), initializer="tutorial", loss="rmse", clip_norm=0.0)
@@ -81,8 +80,8 @@ MLCC = PLAIN | dict(  # the tasks of Google's Machine Learning Crash Course
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": dict(teams=("local",), members=1, neighbours=16, gates=False, hidden_units=(32, 32),
-                 optimizer="adam", learning_rate=0.01, length=4.0, average_weights=False, pauses=5,
-                 jit=False),  # so few steps are over before they could be compiled
+                 optimizer="adam", learning_rate=0.01, steps=500, pauses=5,
+                 jit=False),  # So few steps are over before they could be compiled.
     "minibatch": AUTHOR | dict(activation=("none",),
                                optimizer="adam", learning_rate=0.1, steps=3000, batch_size=100),
     "full-batch": AUTHOR | dict(activation=("tanh", "none"),
@@ -232,7 +231,6 @@ def fit_team(name: str, plan: Any, folds: "Folds", on_pause: OnPause, stop: Even
         steps=plan.steps,
         blocks=plan.pauses,
         batch_size=plan.batch_size,
-        average=plan.average_weights,
         rng=for_batches,
         jit=plan.jit,
     )

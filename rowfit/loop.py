@@ -23,18 +23,12 @@ def train(
     batch_size: int = 0,  # 0 takes all rows
     weights: np.ndarray | None = None,  # [rows, members]: 0 hides a row from a member
     penalty: Callable[[], Tensor] | None = None,
-    average: bool = False,
     rng: np.random.Generator | None = None,  # shuffles the batches
     jit: bool = True,
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Train, pausing after each block to yield the step reached and the loss before each step.
-
-    With `average`, the model holds the mean of its recent weights during a pause. That is less
-    noisy than the latest ones, from which training goes on.
-    """
+    """Train, pausing after each block to yield the step reached and the loss before each step."""
     variables = model.trainable_variables
     optimizer.build(variables)
-    resting = [tf.Variable(v) for v in variables] if average else []
     block_size = min(-(-steps // blocks), LONGEST_BLOCK)
     batch_size = batch_size if batch_size < len(target) else 0
 
@@ -48,26 +42,14 @@ def train(
         optimizer.apply(tape.gradient(total, variables), variables)
         return total / prediction.shape[0]
 
-    def swap() -> None:
-        for variable, other in zip(variables, resting, strict=False):
-            value = variable.read_value()
-            variable.assign(other)
-            other.assign(value)
-
     @tf.function(jit_compile=jit, autograph=False)
     def run_block(data: Any, batches: Tensor, count: Tensor) -> Tensor:
         def body(i: Tensor, losses: Tensor) -> tuple[Tensor, Tensor]:
             pick = (lambda rows: tf.gather(rows, batches[i])) if batch_size else tf.identity
-            losses = losses.write(i, step(*tf.nest.map_structure(pick, data)))
-            share = 4 / (tf.cast(optimizer.iterations, tf.float32) + 3)  # favours the last quarter
-            for variable, mean in zip(variables, resting, strict=False):
-                mean.assign_add(share * (variable - mean))
-            return i + 1, losses
+            return i + 1, losses.write(i, step(*tf.nest.map_structure(pick, data)))
 
-        swap()
         losses = tf.TensorArray(target.dtype, size=block_size, element_shape=())
         _, losses = tf.while_loop(lambda i, _: i < count, body, (0, losses), parallel_iterations=1)
-        swap()
         return losses.stack()
 
     weights = np.ones((len(target), 1)) if weights is None else weights

@@ -1,11 +1,13 @@
 """A finished model: from raw rows to predictions with intervals, and to and from a run folder."""
 
 import os
+import shutil
 import zipfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -132,8 +134,10 @@ class Model:
             from rowfit.backend import tf
             from rowfit.neighbours import Neighbours
 
-            try:
-                networks = tf.saved_model.load(str(run / "networks"))
+            try:  # From a copy, because TensorFlow would read a [ in the run's path as a pattern.
+                with TemporaryDirectory() as copy:
+                    shutil.copytree(run / "networks", copy, dirs_exist_ok=True)
+                    networks = tf.saved_model.load(copy)
             except (OSError, ValueError, IndexError, tf.errors.OpError):
                 raise damaged from None
             neighbours = part("neighbours", Neighbours)

@@ -13,6 +13,8 @@ from rowfit.least_squares import rmse
 if TYPE_CHECKING:
     from rowfit.fitting import Team
 
+MOST_SHUFFLES = 40
+
 
 def importance(
     predict: Callable[[np.ndarray, np.ndarray], np.ndarray],  # (matrix, its row numbers)
@@ -22,22 +24,24 @@ def importance(
     encoding: Encoding,
 ) -> dict[str, float]:
     """How far the RMSE on `rows` rises when one of the table's columns is shuffled."""
-    groups, rng = encoding.groups(), np.random.default_rng(0)
-    rows = np.resize(rng.permutation(rows), np.clip(12_000 // len(groups), 100, 1000))
-    rises: dict[str, float] = {}
-    names, usual = list(groups), rmse(predict(x[rows], rows) - y[rows])
-    for start in range(0, len(names), 20):  # several columns in each call, for speed
-        some = names[start : start + 20]
-        copies = np.tile(x[rows], (len(some), 1, 1))
-        for copy, name in zip(copies, some, strict=True):
-            copy[:, groups[name]] = rng.permutation(copy[:, groups[name]])
-        predictions = predict(np.concatenate(copies), np.tile(rows, len(some))).reshape(
-            len(some), -1
-        )
-        rises |= {
-            name: rmse(p - y[rows]) - usual for name, p in zip(some, predictions, strict=True)
-        }
-    return dict(sorted(rises.items(), key=lambda item: -item[1]))
+    groups, rng, names = encoding.groups(), np.random.default_rng(0), list(encoding.groups())
+    count = np.clip(12_000 // min(len(names), MOST_SHUFFLES), 200, 1000)
+    rows = np.resize(rng.permutation(rows), count)
+    usual = rmse(predict(x[rows], rows) - y[rows])
+
+    def rises(bundles: list[list[str]]) -> np.ndarray:
+        copies = np.tile(x[rows], (len(bundles), 1, 1))
+        for copy, bundle in zip(copies, bundles, strict=True):
+            own = [j for name in bundle for j in groups[name]]
+            copy[:, own] = rng.permutation(copy[:, own])
+        predictions = predict(copies.reshape(-1, x.shape[1]), np.tile(rows, len(bundles)))
+        return np.array([rmse(p - y[rows]) - usual for p in predictions.reshape(len(bundles), -1)])
+
+    while len(names) > MOST_SHUFFLES:  # A wide table is narrowed down in bundles first.
+        bundles = [names[start::MOST_SHUFFLES] for start in range(MOST_SHUFFLES)]
+        names = [name for best in np.argsort(-rises(bundles))[:15] for name in bundles[best]]
+    each = zip(names, rises([[name] for name in names]).tolist(), strict=True)
+    return dict(sorted(each, key=lambda item: -item[1]))
 
 
 def draw(
@@ -75,7 +79,7 @@ def draw(
     names = list(rises)[:15][::-1]
     bars.barh(range(len(names)), [rises[name] for name in names], height=0.7)
     bars.set_yticks(range(len(names)), [plots.short(name, 20) for name in names])
-    of = f" (top {len(names)} of {len(rises)})" if len(rises) > len(names) else ""
+    of = f" (the top {len(names)})" if len(rises) > len(names) else ""
     bars.set(title=f"Permutation importance{of}", xlabel=f"rise in RMSE when shuffled ({target})")
     plots.plain_numbers(scatter.xaxis, scatter.yaxis, residuals.xaxis, residuals.yaxis, bars.xaxis)
     plots.save(figure, path)

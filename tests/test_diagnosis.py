@@ -126,3 +126,17 @@ def test_importance_is_by_original_column_and_ignores_what_a_row_remembers():
     rises = report.importance(result.predict_held_out, folds.x, folds.y, held, data.encoding)
     assert (next(iter(rises)), set(rises)) == ("kind", {"kind", "a", "b", "junk"})
     assert abs(rises["junk"]) < 0.02 < 0.3 < rises["b"]
+
+
+def test_importance_finds_the_few_columns_that_matter_in_a_wide_table():
+    x = np.random.default_rng(0).normal(size=(300, 400))
+    path = table(**{f"c{j}": column for j, column in enumerate(x.T)}, y=x[:, 7] * x[:, 333])
+    data, calls = train_linear.load(train_linear.Settings(data=path)), []
+
+    def predict(matrix, _):
+        calls.append(len(matrix))
+        return matrix[:, 7] * matrix[:, 333]
+
+    rises = report.importance(predict, data.x, data.y, np.arange(300), data.encoding)
+    assert set(list(rises)[:2]) == {"c7", "c333"}
+    assert sum(calls) < 400 * 300 / 2

@@ -113,7 +113,6 @@ def test_a_member_learns_nothing_from_rows_hidden_from_it():
                 steps=20,
                 batch_size=16,
                 weights=weights,
-                average=True,
             )
         )
         return net(X).numpy()

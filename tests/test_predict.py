@@ -36,7 +36,7 @@ def sales(rows, seed):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("runs") / "房价 모델"
+    folder = tmp_path_factory.mktemp("runs") / "房价 [모델] 100%"
     folder.mkdir()
     sales(500, 0).to_csv(folder / "sales.csv", index=False)
     settings = train_dnn.Settings(

@@ -29,7 +29,6 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "Huber (MSE instead)": {"loss": "mse"},
     "gates": {"gates": False},
     "log target": {"log_target": False},
-    "averaged weights": {"average_weights": False},
     "best weights": {"keep_best": False},
     "least squares": {"least_squares": False},
 }
