@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -64,7 +65,8 @@ def test_a_moved_run_gives_one_answer_alone_in_a_batch_and_in_a_new_process(run)
         batch.to_numpy(), abs=1e-5
     )
     error = np.sqrt(np.mean((batch.prediction - new.y) ** 2))
-    assert error < 0.4 and f"RMSE {error:.3f}"[:-1] in done.stdout
+    assert error < 0.4
+    assert float(re.search(r"target: RMSE ([\d.]+)", done.stdout)[1]) == pytest.approx(error, 1e-4)
     assert model.predict(new[:0]).shape == (0, 3)
 
 
