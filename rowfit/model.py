@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 import zipfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -55,7 +56,11 @@ class Model:
 
     def predict(self, frame: pd.DataFrame, coverage: float = 0.9) -> pd.DataFrame:
         """The columns prediction, lower and upper, with the index of `frame`."""
-        x, _ = self.encoding.encode(self.encoding.read(frame, Reading(), with_target=False)[0])
+        values, notes = self.encoding.read(frame, Reading(), with_target=False)
+        for note in notes:
+            if "left blank" in note:
+                warnings.warn(note, stacklevel=2)
+        x, _ = self.encoding.encode(values)
         return pd.DataFrame(self.predict_with_interval(x, coverage), index=frame.index)
 
     def predict_with_interval(

@@ -85,6 +85,13 @@ def test_cells_stay_as_typed_except_for_formulas(run, capsys):
     assert "1 row(s) lie outside" in capsys.readouterr().out
 
 
+def test_a_program_is_warned_of_a_cell_that_cannot_be_read(run):
+    rows = sales(9, 1).astype({"b": object})
+    rows.loc[3, "b"] = "about 2"
+    with pytest.warns(UserWarning, match="'about 2'"):
+        assert rowfit.load(run).predict(rows).notna().all(axis=None)
+
+
 def test_missing_columns_are_named_and_inputs_are_protected(run):
     with pytest.raises(InputError, match="missing: 'b', 'day'"):
         predicted("a $,kind\n1,NA\n", run=run)
