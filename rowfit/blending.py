@@ -52,7 +52,7 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
     # A robust loss or a log target aims below the mean of a skewed target. Move back onto it.
     shifts = (y[:, None] - fitted)[is_fitted].mean(axis=0) * bool(folds.trend)
     # The neighbours' column weights were fitted on training rows, which flatters their errors.
-    doubt = dict.fromkeys(candidates, 15.0) | {"the mean": 0.0}
+    doubt = {name: 0.0 if name == "the mean" else 15.0 for name in candidates}
     doubt |= {team.name: 15.0 + 1.5 * folds.x.shape[1] for team in teams if team.neighbours}
     weights = best_weights((held + shifts - y[:, None])[is_held], list(doubt.values()))
     fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
