@@ -54,7 +54,13 @@ def blend(teams: list[Team], folds: Folds) -> Fit:
     # The neighbours' column weights were fitted on training rows, which flatters their errors.
     doubt = {name: 0.0 if name == "the mean" else 15.0 for name in candidates}
     doubt |= {team.name: 15.0 + 1.5 * folds.x.shape[1] for team in teams if team.neighbours}
-    weights = best_weights((held + shifts - y[:, None])[is_held], list(doubt.values()))
+    errors = (held + shifts - y[:, None])[is_held]
+    weights = best_weights(errors, list(doubt.values()))
+    # If the blend beats the line by no more than luck would, take the line: it extrapolates best.
+    line = np.array([name == "least squares" for name in candidates], dtype=float)
+    luck = 1 + 5 / len(errors)
+    if line.any() and np.mean((errors @ line) ** 2) <= luck * np.mean((errors @ weights) ** 2):
+        weights = line
     fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
 
     # The training rows say where errors are larger; the validation rows say how large they are.

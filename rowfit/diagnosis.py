@@ -64,7 +64,7 @@ def _of_curves(fit: "Fit", settings: Any, baseline: float) -> Iterator[Finding]:
             steps=max(1, team.steps[best] // 2),
         )
     # A falling learning rate flattens the end of any curve, so then look further back.
-    since = max(0, int(len(curve) * (0.75 if settings.schedule == "constant" else 0.4)) - 1)
+    since = max(0, int(len(curve) * (0.75 if settings.schedule == "constant" else 0.6)) - 1)
     gain = 1 - curve[-1] / (curve[: since + 1].min() or 1)
     worth_it = curve[-1] > 0.1 * fit.folds.y.std()  # A noiseless table improves for ever.
     if gain > 0.1 and worth_it and curve[-1] < 1.01 * curve[best]:

@@ -92,5 +92,7 @@ def test_edits_take_effect_and_the_saved_model_outlives_them():
 
     assert b"Sin" in (run / "networks/saved_model.pb").read_bytes()
     assert '"optimizer": "nadam"' in (run / "config.json").read_text(encoding="utf-8")
-    wave = rowfit.load(run).predict(pd.DataFrame({"a": [-0.8, 0.8]})).prediction
-    assert wave[1] - wave[0] == pytest.approx(2, abs=0.4)
+    tested = pd.read_csv("table.csv")[pd.read_csv("out/scaled.csv").split == "test"]
+    errors = rowfit.load(run).predict(tested[["a"]]).prediction - tested.y
+    assert (errors**2).mean() ** 0.5 == pytest.approx(metrics(run)["test_rmse"], rel=1e-5)
+    assert metrics(run)["test_rmse"] < 0.9 * tested.y.std()
