@@ -1,11 +1,13 @@
-"""The parts that networks are built from: activations, layers, losses, schedules and optimizers.
+"""The parts that networks are built from: layers, losses and optimizers, and then the extras.
 
 To add an activation, a loss, a schedule or an optimizer, add a line to its dictionary.
 
-A layer holds several independent members, so that one matrix product serves them all. Between
-layers a tensor is [members, units, rows]: with the rows last, the CPU works on many at a time.
+Between layers a tensor is [members, units, rows]. Members are independent copies of the network,
+which one matrix product serves all at once; a plain network has one. With the rows last, the CPU
+works on many of them at a time.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -13,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from rowfit.backend import keras, tf
-from rowfit.errors import require
 
 Tensor = Any  # tf.Tensor, or anything that TensorFlow converts to one
+Layer = Callable[..., Tensor]
 
-# Activations and first weights
+# The dense layer
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": tf.identity,
@@ -31,15 +33,11 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 INITIALIZERS: dict[str, Callable[[np.random.Generator, tuple[int, int, int]], tuple[Any, Any]]] = {
     "tutorial": lambda rng, shape: (rng.normal(0, 0.1, shape), 0.1),
     "glorot": lambda rng, shape: (rng.uniform(-1, 1, shape) * np.sqrt(6 / sum(shape[1:])), 0.0),
-    # An output layer starts at zero, so that the untrained network predicts the mean.
     "lecun": lambda rng, shape: (
-        rng.normal(0, shape[2] ** -0.5, shape) * (shape[1] > 1),
-        rng.normal(0, 0.3, (*shape[:2], 1)) * (shape[1] > 1),
+        rng.normal(0, shape[2] ** -0.5, shape),
+        rng.normal(0, 0.3, (*shape[:2], 1)),
     ),
 }
-
-
-# Layers
 
 
 class Dense(tf.Module):
@@ -59,133 +57,60 @@ class Dense(tf.Module):
         return self.weights @ x + self.bias  # [members, inputs, rows] -> [members, outputs, rows]
 
 
-class PiecewiseLinear(tf.Module):
-    """Gives each number a few learned curves, with a joint at each of its quantiles.
+class Dropout(tf.Module):
+    """In training, silences a random share of the units, so that none can be relied on."""
 
-    A dense layer is slow to learn a sharp bend in one column. With these it is easy.
-    """
+    def __init__(self, share: float, rng: np.random.Generator) -> None:
+        super().__init__(name="dropout")
+        self.share, self.random = share, tf.random.Generator.from_seed(rng.integers(2**31))
 
-    def __init__(
-        self, sample: np.ndarray, members: int, bins: int, size: float, rng: np.random.Generator
-    ) -> None:
-        super().__init__(name="embedding")
-        numbers = sample.shape[1]
-        self.starts, self.slopes = np.zeros((2, numbers, bins, 1), dtype=np.float32)
-        for j, column in enumerate(sample.T):
-            edges = np.unique(column)
-            if len(edges) > bins + 1:
-                edges = np.unique(np.quantile(column, np.linspace(0, 1, bins + 1)))
-            self.starts[j, : len(edges) - 1, 0] = edges[:-1]
-            self.slopes[j, : len(edges) - 1, 0] = 1 / np.diff(edges)
-        self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True)
-        self.members, self.curves = members, int(np.clip(256 // numbers, 1, 4))
-        shape = (numbers, members * self.curves, bins)
-        self.weights = variable(rng.normal(0, size / 0.3 / bins**0.5, shape), "embedding/weights")
-
-    def ramps(self, x: Tensor) -> Tensor:
-        """[numbers, rows] -> [numbers, bins, rows]: 0 before a bin, rising across it, 1 after."""
-        return tf.clip_by_value((x[:, None] - self.starts) * self.slopes, 0.0, 1.0)
-
-    def __call__(self, x: Tensor) -> Tensor:
-        """[numbers, rows] -> [members, numbers, curves, rows]"""
-        with tf.name_scope(self.name):
-            curves = (0.3 * self.weights) @ (self.ramps(x) - self.means)  # 0.3 slows their learning
-            curves = tf.reshape(curves, (len(self.starts), self.members, self.curves, -1))
-            return tf.transpose(curves, (1, 0, 2, 3))
-
-
-class Network(tf.Module):
-    """Dense layers. With one member and no extras, this is the tutorial's network."""
-
-    def __init__(
-        self,
-        sample: np.ndarray,  # some training rows, for the number of features and their quantiles
-        rng: np.random.Generator,
-        hidden_units: Sequence[int],
-        activations: Sequence[str],
-        initializer: str,
-        members: int = 1,
-        bins: int = 0,
-        curve_size: float = 1.0,
-        neighbour_features: int = 0,
-        gates: np.ndarray | None = None,  # [members, features]: first values of a learned volume
-    ) -> None:
-        super().__init__(name="network")
-        self.members, inputs = members, sample.shape[1] + neighbour_features
-        self.gates = None if gates is None else variable(gates[:, :, None], "input/gates")
-        self.numbers = np.flatnonzero([len(np.unique(column)) > 2 for column in sample.T])
-        self.embedding = None
-        if bins and len(self.numbers):
-            self.embedding = PiecewiseLinear(
-                sample[:, self.numbers], members, bins, curve_size, rng
-            )
-            inputs += len(self.numbers) * self.embedding.curves
-        first_weights = partial(INITIALIZERS[initializer], rng)
-        layers = []
-        for number, (units, activation) in enumerate(
-            zip(hidden_units, activations, strict=True), 1
-        ):
-            weights, bias = first_weights((members, units, inputs))
-            layers.append(Dense(weights, bias, activation, f"hidden_{number}"))
-            inputs = units
-        weights, bias = first_weights((members, 1, inputs))
-        self.layers = (*layers, Dense(weights, bias, "none", "output"))
-
-    def __call__(self, x: Tensor, near: Tensor = None) -> Tensor:
-        """x [rows, features] and near [rows, members, neighbour features] -> [members, rows]"""
-        h = self.first_layer_inputs(x, near)
-        for layer in self.layers:
-            h = layer(h)
-        return h[:, 0]
-
-    def first_layer_inputs(self, x: Tensor, near: Tensor = None) -> Tensor:
-        x = tf.transpose(x)  # [features, rows]
-        gates = tf.ones((self.members, 1, 1)) if self.gates is None else self.gates
-        parts = [gates * x]
-        if self.embedding is not None:
-            curves = self.embedding(tf.gather(x, self.numbers))
-            if self.gates is not None:
-                curves *= tf.gather(gates, self.numbers, axis=1)[..., None]
-            width = len(self.numbers) * self.embedding.curves
-            parts.append(tf.reshape(curves, (self.members, width, -1)))
-        if near is not None:
-            parts.append(tf.ones((self.members, 1, 1)) * tf.transpose(near, (1, 2, 0)))
-        return tf.concat(parts, axis=1)
-
-    def stuck_shares(self, x: Tensor, near: Tensor = None) -> tuple[float, float]:
-        """In the worst layer, the share of outputs that are saturated and of units that are dead.
-
-        Both mean a flat activation, through which no gradient passes.
-        """
-        h, saturated, dead = self.first_layer_inputs(x, near), 0.0, 0.0
-        for layer in self.layers[:-1]:
-            z = layer.before_activation(h)
-            h = layer.activation(z)
-            flat = np.abs(layer.activation(z + 0.1) - h) < 0.002  # a slope below 0.02
-            if np.abs(layer.activation(tf.constant([-100.0, 100.0]))).max() < 10:
-                saturated = max(saturated, flat.mean())  # flat at both ends, as tanh is
-            else:
-                dead = max(dead, flat.all(axis=2).mean())  # flat on one side, as ReLU is
-        return float(saturated), float(dead)
-
-
-class Linear(tf.Module):
-    """θ · x in float64, where x's first column stands for the bias."""
-
-    def __init__(self, theta: np.ndarray) -> None:
-        super().__init__(name="linear")
-        self.theta = tf.Variable(theta, dtype=tf.float64, name="theta")
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return tf.linalg.matvec(x, self.theta)[None]  # [rows, features] -> [1 member, rows]
-
-    def penalty(self, rate: float) -> Tensor:
-        """λ × mean(θ²), without the bias."""
-        return rate * tf.reduce_mean(self.theta[1:] ** 2)
+    def __call__(self, x: Tensor, training: bool) -> Tensor:
+        if not training:
+            return x
+        kept = self.random.uniform(tf.shape(x)) >= self.share
+        return tf.where(kept, x / (1 - self.share), 0.0)  # Louder, so that the mean stays.
 
 
 def variable(values: np.ndarray, name: str) -> Tensor:
     return tf.Variable(values.astype(np.float32), name=name)
+
+
+# A network
+
+
+class Network(tf.Module):
+    """One layer after another. Any callable that takes and gives [members, units, rows] is one."""
+
+    def __init__(self, entrance: Layer, example: Sequence[np.ndarray]) -> None:
+        super().__init__(name="network")
+        self.entrance, self.layers = entrance, list[Layer]()
+        self.example = entrance(*example)  # a few rows as the next layer will get them
+
+    @property
+    def width(self) -> int:
+        return self.example.shape[1]
+
+    @property
+    def dense_layers(self) -> list[Dense]:
+        return [layer for layer in self.layers if isinstance(layer, Dense)]
+
+    def add(self, layer: Layer) -> None:
+        self.layers.append(layer)
+        self.example = self.through(layer, self.example, training=False)
+
+    def __call__(self, *inputs: Tensor, training: bool = False) -> Tensor:
+        h = self.entrance(*inputs)
+        for layer in self.layers:
+            h = self.through(layer, h, training)
+        return h[:, 0]  # [members, rows]
+
+    @staticmethod
+    def through(layer: Layer, h: Tensor, training: bool) -> Tensor:
+        if isinstance(layer, keras.Layer):  # Keras expects the units last, unless given an axis.
+            turn = (0, 2, 1) if getattr(layer, "axis", -1) in (-1, [-1]) else (0, 1, 2)
+            return tf.transpose(layer(tf.transpose(h, turn), training=training), turn)
+        asks = "training" in inspect.signature(layer).parameters
+        return layer(h, training=training) if asks else layer(h)
 
 
 # Losses. Each averages over the last axis, the rows, and `weights` can leave some rows out.
@@ -223,11 +148,21 @@ LOSSES: dict[str, Callable[..., Tensor]] = {"rmse": rmse, "mse": mse, "mae": mae
 
 def l2_penalty(network: Network, rate: float) -> Tensor:
     """rate × Σw² / 2 over the dense layers' weights."""
-    return rate * tf.add_n([tf.nn.l2_loss(layer.weights) for layer in network.layers])
+    return rate * tf.add_n([tf.nn.l2_loss(layer.weights) for layer in network.dense_layers])
 
 
-# Schedules. Each turns progress, from 0 to 1, into a share of the learning rate.
+# Optimizers
 
+OPTIMIZERS: dict[str, Callable[..., Any]] = {
+    "sgd": keras.optimizers.SGD,
+    "momentum": partial(keras.optimizers.SGD, momentum=0.9),
+    "adagrad": keras.optimizers.Adagrad,
+    "rmsprop": keras.optimizers.RMSprop,
+    "adam": partial(keras.optimizers.Adam, epsilon=1e-8),
+    "adamw": partial(keras.optimizers.AdamW, epsilon=1e-8),
+}
+
+# Each turns progress, from 0 to 1, into a share of the learning rate.
 SCHEDULES: dict[str, Callable[[Tensor], Tensor]] = {
     "constant": tf.ones_like,
     "linear": lambda t: tf.minimum(t / 0.05, (1 - t) / 0.95),  # a short warm-up, then down to 0
@@ -243,7 +178,112 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return self.rate * self.shape((tf.cast(step, tf.float32) + 0.5) / self.steps)
 
 
-# Optimizers
+def make_optimizer(
+    name: str, rate: Any, weight_decay: float, network: Network, weights: list[Tensor]
+) -> Any:
+    optimizer = OPTIMIZERS[name](learning_rate=rate)
+    optimizer.weight_decay = weight_decay or None  # Left alone, AdamW would decay at its own rate.
+    # Only the dense layers' weights and the curves decay: not biases, gates or a layer of yours.
+    matrices = [layer.weights for layer in network.dense_layers]
+    decaying = {v.ref() for v in (*matrices, *network.entrance.decaying)}  # type: ignore[attr-defined]
+    optimizer.exclude_from_weight_decay([v for v in weights if v.ref() not in decaying])
+    optimizer.build(weights)
+    if isinstance(optimizer, Muon):
+        optimizer.take_over(matrices[:-1])
+    return optimizer
+
+
+def clip(gradients: list[Tensor], longest: float, members: int) -> list[Tensor]:
+    """Shorten each member's gradient, taken over all of its weights, to `longest` at most."""
+    # A row for each member. Weights that they all share have one row, and count for each.
+    rows = [
+        tf.reshape(g, (members if g.shape[:1] == [members] and len(g.shape) > 2 else 1, -1))
+        for g in map(tf.convert_to_tensor, gradients)
+    ]
+    lengths = tf.sqrt(sum(tf.reduce_sum(row**2, axis=1, keepdims=True) for row in rows))
+    shares = longest / tf.maximum(lengths, longest)
+    shortened = [row * (shares if row.shape[0] > 1 else tf.reduce_min(shares)) for row in rows]
+    return [tf.reshape(row, g.shape) for row, g in zip(shortened, gradients, strict=True)]
+
+
+# --------------------------------------------------------------------------------------------------
+# The tutorials end here. What follows makes the default recipe accurate: see docs/method.md.
+# --------------------------------------------------------------------------------------------------
+
+
+class Entrance(tf.Module):
+    """What the first layer gets. With no gates, curves or neighbours, just the columns."""
+
+    def __init__(
+        self,
+        sample: np.ndarray,  # some training rows, for each column's quantiles
+        members: int,
+        rng: np.random.Generator,
+        bins: int = 0,
+        curve_size: float = 1.0,
+        gates: np.ndarray | None = None,  # [members, features]: first values of a learned volume
+    ) -> None:
+        super().__init__(name="entrance")
+        self.members = members
+        self.gates = None if gates is None else variable(gates[:, :, None], "input/gates")
+        self.numbers = np.flatnonzero([len(np.unique(column)) > 2 for column in sample.T])
+        self.curves = None
+        if bins and len(self.numbers):
+            self.curves = Curves(sample[:, self.numbers], members, bins, curve_size, rng)
+        self.decaying = [self.curves.weights] if self.curves else []
+
+    def __call__(self, x: Tensor, near: Tensor = None) -> Tensor:
+        """x [rows, features] and near [rows, members or 1, features] -> [members, units, rows]"""
+        x, for_each = tf.transpose(x), tf.ones((self.members, 1, 1))
+        parts = [(for_each if self.gates is None else self.gates) * x]
+        if self.curves:
+            curves = self.curves(tf.gather(x, self.numbers))
+            if self.gates is not None:
+                curves *= tf.gather(self.gates, self.numbers, axis=1)[..., None]
+            width = len(self.numbers) * self.curves.count
+            parts.append(tf.reshape(curves, (self.members, width, -1)))
+        if near is not None:
+            parts.append(for_each * tf.transpose(near, (1, 2, 0)))
+        return tf.concat(parts, axis=1)
+
+
+class Curves(tf.Module):
+    """Gives each number a few learned piecewise-linear curves, with a joint at each quantile.
+
+    A dense layer is slow to learn a sharp bend in one column. With these it is easy.
+    """
+
+    PACE = 0.3  # The weights count for this much, which slows their learning.
+    MOST_EACH, MOST_IN_ALL = 4, 256
+
+    def __init__(
+        self, sample: np.ndarray, members: int, bins: int, size: float, rng: np.random.Generator
+    ) -> None:
+        super().__init__(name="curves")
+        numbers = sample.shape[1]
+        self.starts, self.slopes = np.zeros((2, numbers, bins, 1), dtype=np.float32)
+        for j, column in enumerate(sample.T):
+            edges = np.unique(column)
+            if len(edges) > bins + 1:
+                edges = np.unique(np.quantile(column, np.linspace(0, 1, bins + 1)))
+            self.starts[j, : len(edges) - 1, 0] = edges[:-1]
+            self.slopes[j, : len(edges) - 1, 0] = 1 / np.diff(edges)
+        self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True)
+        self.count = int(np.clip(self.MOST_IN_ALL // numbers, 1, self.MOST_EACH))
+        first = rng.normal(0, size / self.PACE / bins**0.5, (numbers, members, self.count, bins))
+        self.weights = variable(first.swapaxes(0, 1), "curves/weights")  # members first, as ever
+
+    def ramps(self, x: Tensor) -> Tensor:
+        """[numbers, rows] -> [numbers, bins, rows]: 0 before a bin, rising across it, 1 after."""
+        return tf.clip_by_value((x[:, None] - self.starts) * self.slopes, 0.0, 1.0)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """[numbers, rows] -> [members, numbers, curves, rows]"""
+        members, numbers, count, bins = self.weights.shape
+        with tf.name_scope(self.name):
+            weights = tf.reshape(tf.transpose(self.weights, (1, 0, 2, 3)), (numbers, -1, bins))
+            curves = (self.PACE * weights) @ (self.ramps(x) - self.means)
+            return tf.transpose(tf.reshape(curves, (numbers, members, count, -1)), (1, 0, 2, 3))
 
 
 class Muon(keras.optimizers.Adam):
@@ -252,15 +292,18 @@ class Muon(keras.optimizers.Adam):
     The method is Keller Jordan's. Keras's version takes single matrices, not stacks of members.
     """
 
+    def take_over(self, matrices: list[Tensor]) -> None:
+        self.recent = {matrix.ref(): tf.Variable(tf.zeros_like(matrix)) for matrix in matrices}
+
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        if not (variable.name.startswith("hidden") and "weights" in variable.name):
+        if variable.ref() not in self.recent:
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = self._momentums[self._get_variable_index(variable)]
-        self.assign(momentum, 0.9 * momentum + 0.1 * gradient)
+        momentum = self.recent[variable.ref()]
+        momentum.assign(0.9 * momentum + 0.1 * gradient)
         direction = orthogonalize(0.9 * momentum + 0.1 * gradient)
         size = 0.2 * max(variable.shape[1:]) ** 0.5  # about as long as Adam's step
-        self.assign_sub(variable, learning_rate * size * direction)
+        variable.assign_sub(learning_rate * size * direction)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -274,34 +317,4 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     return x
 
 
-OPTIMIZERS: dict[str, Callable[..., Any]] = {
-    "sgd": keras.optimizers.SGD,
-    "momentum": partial(keras.optimizers.SGD, momentum=0.9),
-    "adagrad": keras.optimizers.Adagrad,
-    "rmsprop": keras.optimizers.RMSprop,
-    "adam": partial(keras.optimizers.Adam, epsilon=1e-8),
-    "adamw": partial(keras.optimizers.AdamW, epsilon=1e-8),
-    "muon": partial(Muon, beta_2=0.99, epsilon=1e-8),
-}
-
-
-def make_optimizer(name: str, rate: Any, weight_decay: float = 0, clip_norm: float = 0) -> Any:
-    """`clip_norm` limits the length of all gradients taken together, as in the tutorials."""
-    decay = {"weight_decay": weight_decay} if weight_decay else {}  # AdamW has its own default
-    optimizer = OPTIMIZERS[name](learning_rate=rate, global_clipnorm=clip_norm or None, **decay)
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gates"])
-    return optimizer
-
-
-def check_names(settings: Any) -> None:
-    """Refuse a name that none of the dictionaries above has."""
-    menus: dict[str, Any] = {
-        "activation": ACTIVATIONS,
-        "initializer": INITIALIZERS,
-        "loss": LOSSES,
-        "schedule": SCHEDULES,
-        "optimizer": OPTIMIZERS,
-    }
-    for setting, menu in menus.items():
-        for name in np.atleast_1d(getattr(settings, setting)).tolist():
-            require(name in menu, f"--{setting} is one of {', '.join(menu)}; not {name!r}.")
+OPTIMIZERS["muon"] = partial(Muon, beta_2=0.99, epsilon=1e-8)

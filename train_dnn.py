@@ -1,8 +1,8 @@
 """Step 3. Train a network on the scaled table, score it, save it, and explain the run."""
 
 import time
-from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -11,78 +11,73 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import normalize
-from rowfit import command, runs
-from rowfit.dataset import Dataset
+from rowfit import cli, runs
 from rowfit.errors import Diverged, require
-from rowfit.scaling import fit_target_scale
+from rowfit.explain import scores
+from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.scaling import fit_target_scale
+from rowfit.settings import AUTO, at_least, fill, one_of, typed
 
 if TYPE_CHECKING:  # TensorFlow takes seconds to load, so it waits until the table has been read.
-    from rowfit.blending import Fit
-    from rowfit.fitting import Team
-    from rowfit.folds import Folds
+    from improving import Network
+    from rowfit.assembly import Fit
+    from rowfit.learn.examples import Examples
+    from rowfit.learn.watching import History
 
 
+# Put a value in place of AUTO, here or as a flag, and it is used. The recipe fills in the rest.
 @dataclass(frozen=True)
 class Settings(normalize.Settings):
-    recipe: str = "default"  # a set of changes to these settings; see RECIPES below
-    seed: int = 0  # for the first weights and the batches
+    recipe: str = "default"  # one of RECIPES below; "adam" is a plain network to start from
+    hidden_units: tuple[int, ...] = AUTO  # the size of each hidden layer, such as (10, 10)
+    activation: tuple[str, ...] = AUTO  # relu, tanh, silu, sigmoid or none; for all, or one each
+    loss: str = AUTO  # mse, rmse, mae or huber
+    optimizer: str = AUTO  # sgd, momentum, adagrad, rmsprop, adam, adamw or muon
+    learning_rate: float = AUTO  # the size of a step, such as 0.01
+    steps: int = AUTO  # how many batches to learn from
+    batch_size: int = AUTO  # rows in each; 0: all rows
+    l2: float = AUTO  # adds l2 × Σw² / 2 to the loss; the tutorial's rate is 0.001
+    dropout: float = AUTO  # the share of hidden units that is silenced at each step
+    clip_norm: float = AUTO  # the longest gradient allowed; 0: no limit
+    initializer: str = AUTO  # tutorial, glorot or lecun
+    seed: int = AUTO  # for the first weights and the batches
 
-    hidden_units: tuple[int, ...] = (64, 64)  # the size of each hidden layer
-    activation: tuple[str, ...] = ("silu",)  # one for all layers, or one each; see improving.py
-    initializer: str = "lecun"  # lecun, glorot or tutorial
-    loss: str = "huber"  # huber, mse, rmse or mae
-    optimizer: str = "muon"  # muon, adam, adamw, rmsprop, adagrad, momentum or sgd
-    learning_rate: float = 0.04  # at its highest
-    schedule: str = "linear"  # linear, cosine or constant
-    steps: int | None = None  # None: length × √rows
-    length: float = 12.0  # so a larger table trains for longer, but not in proportion
-    batch_size: int | None = None  # None: 128 to 512, by the number of rows; 0: all rows
-    weight_decay: float | None = None  # None: 20 / rows^0.7, as small tables need more
-    l2: float = 0.0  # adds l2 × Σw² / 2 to the loss; the tutorial's rate is 0.001
-    clip_norm: float = 0.0  # the longest gradient allowed; 0: no limit
+    # The extras, which docs/method.md explains
 
-    teams: tuple[str, ...] = ("local", "sharp", "smooth")  # see TEAMS below; plain: just one
-    members: int | None = None  # in a team, each holding out a fold; None: 5, or 1 on LARGE tables
-    neighbours: int = 32  # how many near rows inform each row; 0, and on LARGE tables: none
-    bins: int = 32  # pieces in each number's learned curves; 0: no curves
-    curve_size: float = 0.3  # how wiggly those curves start out
-    gates: bool = True  # learn a volume for each column, so that useless ones fade
-    standardize: bool = True  # give each input mean 0 and σ 1, and rein in outliers
-    target_unit: float = 0.0  # train on target / unit; 0: standardize the target
-    log_target: bool = True  # train on its log, if it is positive and skewed
-    keep_best: bool = True  # end with the weights that did best on held-out rows
-    least_squares: bool = True  # blend in a linear model, which carries trends past the data
-    pauses: int = 20  # how often to score and log the network
-    jit: bool = True  # compile with XLA; switch off for Apple's Metal plug-in
+    schedule: str = AUTO  # how the learning rate falls: constant, linear or cosine
+    weight_decay: float = AUTO  # shrinks the weights at each step
+    length: float = AUTO  # where steps is AUTO, it is length × √rows
+    keep_best: bool = AUTO  # end with the weights that did best on held-out rows
+    standardize: bool = AUTO  # give each input mean 0 and σ 1, and rein in outliers
+    target_unit: float = AUTO  # train on target / unit; 0: standardize the target
+    log_target: bool = AUTO  # train on its log, if it is positive and skewed
+    bins: int = AUTO  # pieces in each number's learned curves; 0: no curves
+    curve_size: float = AUTO  # how wiggly those curves start out
+    gates: bool = AUTO  # learn a volume for each column, so that useless ones fade
+    neighbours: int = AUTO  # how many near rows inform each row; 0: none
+    members: int = AUTO  # copies of the network, each holding out a fold of the rows
+    teams: tuple[str, ...] = AUTO  # some of TEAMS below, to train and blend
+    least_squares: bool = AUTO  # blend in a line, follow its trend, and centre the errors
+    pauses: int = AUTO  # how often to score and log the network
+    jit: bool = AUTO  # compile with XLA, which pays on long runs; not with Apple's Metal plug-in
 
 
-LARGE = 100_000  # rows
-
-# The default is the network above, trained three ways and blended by held-out error. A flag beats
-# a team's choice, but can't switch on what the team has switched off.
-TEAMS: dict[str, dict[str, Any]] = {
-    "plain": {},
-    "local": {"bins": 0, "length": 6.0, "loss": "mse", "log_target": False},
-    "sharp": {"neighbours": 0, "activation": ("relu",), "curve_size": 1.5, "log_target": False},
-    "smooth": {"neighbours": 0},
-}
-
+# An AUTO takes its value from the first that has one: the recipe, DEFAULTS, the team, by_size().
 # fmt: off
 PLAIN = dict(  # every extra switched off
-    teams=("plain",), members=1, neighbours=0, bins=0, gates=False, standardize=False,
-    target_unit=0.0, log_target=False, keep_best=False, least_squares=False,
-    schedule="constant", weight_decay=0.0, l2=0.0, scaling="linear", pauses=50,
+    teams="plain", members=1, neighbours=0, bins=0, gates=False, standardize=False,
+    log_target=False, keep_best=False, least_squares=False, schedule="constant", weight_decay=0.0,
+    scaling="linear", pauses=50,
 )
-AUTHOR = PLAIN | dict(hidden_units=(10, 10), initializer="tutorial", loss="rmse", clip_norm=0.0)
+AUTHOR = PLAIN | dict(hidden_units=(10, 10), initializer="tutorial", loss="rmse")
 MLCC = PLAIN | dict(  # the tasks of Google's Machine Learning Crash Course
-    hidden_units=(10, 10), activation=("relu",), initializer="glorot", loss="mse", clip_norm=5.0,
+    hidden_units=(10, 10), activation="relu", initializer="glorot", loss="mse", clip_norm=5.0,
 )
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
-    "fast": dict(teams=("local",), members=1, neighbours=16, gates=False, hidden_units=(32, 32),
-                 optimizer="adam", learning_rate=0.01, steps=500, pauses=5,
-                 jit=False),  # So few steps are over before they could be compiled.
-    "minibatch": AUTHOR | dict(activation=("none",),
+    "fast": dict(teams="local", members=1, neighbours=16, gates=False, hidden_units=(32, 32),
+                 optimizer="adam", learning_rate=0.01, steps=500, pauses=5),
+    "minibatch": AUTHOR | dict(activation="none",
                                optimizer="adam", learning_rate=0.1, steps=3000, batch_size=100),
     "full-batch": AUTHOR | dict(activation=("tanh", "none"),
                                 optimizer="adam", learning_rate=0.01, steps=2000, batch_size=0),
@@ -96,161 +91,205 @@ RECIPES: dict[str, dict[str, Any]] = {
     "lat-long": MLCC | dict(hidden_units=(10, 10, 5, 5, 5),
                             optimizer="adagrad", learning_rate=0.05, steps=500, batch_size=50),
 }
-# Unless --data names another, the tutorial recipes also pin the table, and count in thousands.
-TUTORIAL_TABLE = normalize.UNCHOSEN | normalize.UNSPLIT | dict(
-    data=normalize.HOUSING, validation_size=5000, test_size=3640, target_unit=1000.0,
+DEFAULTS = dict(
+    hidden_units=(64, 64), optimizer="muon", learning_rate=0.04, l2=0.0, dropout=0.0, clip_norm=0.0,
+    initializer="lecun", seed=0, schedule="linear", keep_best=True, standardize=True,
+    target_unit=0.0, gates=True, teams=("local", "sharp", "smooth"), least_squares=True, pauses=20,
 )
-TUTORIAL_COLUMNS: dict[str, dict[str, Any]] = {
-    "lat-long": dict(features=("latitude", "longitude")),
-    "mixed-scaling": dict(scaling="linear", column_scaling=(
+TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains three networks that differ.
+    "local":  dict(activation="silu", loss="mse",   neighbours=32, bins=0,  curve_size=0.3,
+                   length=6.0,  log_target=False),
+    "sharp":  dict(activation="relu", loss="huber", neighbours=0,  bins=32, curve_size=1.5,
+                   length=12.0, log_target=False),
+    "smooth": dict(activation="silu", loss="huber", neighbours=0,  bins=32, curve_size=0.3,
+                   length=12.0, log_target=True),
+    "plain":  dict(activation="silu", loss="huber", neighbours=32, bins=32, curve_size=0.3,
+                   length=12.0, log_target=True),
+}
+
+# Unless you name a table, the tutorials' recipes take theirs, and count in thousands of dollars.
+HOUSING = dict(data=normalize.HOUSING, validation_size=5000, test_size=3640, target_unit=1000.0)
+TUTORIALS: dict[str, dict[str, Any]] = {
+    **dict.fromkeys(("minibatch", "full-batch", "unscaled", "sgd", "adagrad", "adam"), HOUSING),
+    "lat-long": HOUSING | dict(features=("latitude", "longitude")),
+    "mixed-scaling": HOUSING | dict(scaling="linear", column_scaling=(
         "households=log", "median_income=log", "total_bedrooms=log",
         "population=clip:0:5000", "rooms_per_person=clip:0:5", "total_rooms=clip:0:10000",
     )),
 }
 # fmt: on
 
-OnPause = Callable[["Team"], None] | None
+LARGE = 100_000  # rows
+WORTH_COMPILING = 2000  # steps
+OnPause = Callable[["History"], None] | None
 
 
-def train(settings: Settings, given: Collection[str] | None = None) -> Path:
-    """Load, fit, score, save and report. Returns the run's folder.
+def train(settings: Settings) -> Path:
+    """Load, plan, fit, save and explain. Returns the run's folder."""
+    data = normalize.load(with_recipe(settings))
+    plans = plan_teams(settings, data)
+    from rowfit.explain import board, network_run, progress
 
-    `given` names the settings that beat the recipe: by default, those not at their default.
-    """
-    settings, data = load(settings, command.changed(settings) if given is None else given)
-    import improving
-    from rowfit import board, scoring
-
-    improving.check_names(settings)
-    teams = plan_teams(settings, data)
-    plans = {name: command.differences(settings, team) for name, team in teams.items()}
-    command.announce(plans)
-    config = asdict(settings) | {"plans": plans}
+    config = scores.configuration(plans, data)
+    network_run.announce(config, typed(settings))
     run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}", config)
     with board.Board(run) as log:
-        with command.patience() as stop:
-            with log.progress(sum(team.steps for team in teams.values())) as on_pause:
-                result = fit(settings, data, on_pause, stop)
-            metrics = scoring.score(result, data, teams[result.leader.name], stop.is_set())
+        with cli.patience() as stop:  # Ctrl-C ends the training, and the model is still saved.
+            with progress.Progress(log, config["plans"]) as on_pause:
+                result = fit(plans, data, on_pause, stop)
+            metrics = scores.of_network(result, data, stop.is_set())
             runs.finish(run, result.model, metrics)
-        scoring.illustrate(run, log, result, asdict(settings), metrics)
-    print(f"Saved {run}, with report.png. {board.invitation(run.parent)}")
+        network_run.explain(run, log, result, data, config, metrics)
+    print(f"Saved {run}. {board.invitation(run.parent)}")
     return run
 
 
-def load(settings: Settings, given: Collection[str]) -> tuple[Settings, Dataset]:
-    """Apply the recipe, check the settings, and get the table."""
-    name = settings.recipe
-    require(name in RECIPES, f"--recipe is one of {', '.join(RECIPES)}; not {name!r}.")
-    recipe = RECIPES[name]
-    if recipe.keys() >= PLAIN.keys() and "data" not in given:
-        recipe = recipe | TUTORIAL_TABLE | TUTORIAL_COLUMNS.get(name, {})
-    settings = command.override(settings, recipe, given, f"Recipe {name}")
-    check(settings)
-    data = normalize.load(settings, {*given, *recipe})
-    data.check_for_network()
-    return replace(settings, **data.settings), data
-
-
-def plan_teams(settings: Settings, data: Dataset) -> dict[str, Any]:
-    """Each team's own settings, with every None filled in from the size of the table."""
-    rows, plans, flags = int((~data.test).sum()), {}, command.changed(settings)
-    for name in settings.teams:
-        team = replace(settings, **{k: v for k, v in TEAMS[name].items() if not (v and k in flags)})
-        by_size: dict[str, Any] = {
-            "steps": int(team.length * max(rows, 250) ** 0.5),
-            "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
-            "weight_decay": round(20 / rows**0.7, 4),
-            "members": 5 if rows < LARGE else 1,
-        }
-        team = replace(team, **{k: v for k, v in by_size.items() if getattr(team, k) is None})
-        plans[name] = team if rows < LARGE else replace(team, neighbours=0)
-    return plans
-
-
-def fit(
-    settings: Settings, data: Dataset, on_pause: OnPause = None, stop: Event | None = None
-) -> "Fit":
-    """Train each team, then blend them into one model."""
-    from rowfit import backend, blending, fitting
-    from rowfit.folds import Folds
-
-    started, stop = time.perf_counter(), stop or Event()
-    plans = plan_teams(replace(settings, jit=settings.jit and backend.has_room_to_compile()), data)
-    members = plans[settings.teams[0]].members
-    folds = Folds(data, members, settings.standardize, with_line=settings.least_squares)
-    jobs = [partial(fit_team, name, plan, folds, on_pause, stop) for name, plan in plans.items()]
-    try:
-        teams = fitting.side_by_side(jobs, stop)
-    except Diverged as error:
-        rate = settings.learning_rate
-        raise Diverged(
-            f"{error} The learning rate, {rate:g}, is too high for these inputs: try "
-            f"--learning-rate {min(rate / 10, 0.01):g} with --scaling auto."
-        ) from None
-    result = blending.blend(teams, folds)
-    return replace(result, seconds=data.seconds + time.perf_counter() - started)
-
-
-def fit_team(name: str, plan: Any, folds: "Folds", on_pause: OnPause, stop: Event) -> "Team":
-    """Gather the inputs, build the network, and run the loop. `plan` is the team's Settings."""
+def build_network(
+    plan: Settings, examples: "Examples", example: list[np.ndarray], rng: np.random.Generator
+) -> "Network":
     import improving
-    from rowfit import fitting, loop
 
-    inputs, lookup = [folds.inputs], None
-    if plan.neighbours:
-        lookup, near = folds.find_neighbours(plan.neighbours, plan.seed)
-        inputs.append(near)
-    scale = fit_target_scale(folds.y[~folds.is_validation], plan.log_target, plan.target_unit)
+    gates = examples.relevance() if plan.gates else None
+    entrance = improving.Entrance(example[0], plan.members, rng, plan.bins, plan.curve_size, gates)
+    network = improving.Network(entrance, [part[:2] for part in example])
+    first_weights = partial(improving.INITIALIZERS[plan.initializer], rng)
+
+    for i, units in enumerate(plan.hidden_units):
+        weights, bias = first_weights((plan.members, units, network.width))
+        network.add(improving.Dense(weights, bias, plan.activation[i], f"hidden_{i + 1}"))
+        # A layer of your own goes here: network.add(layer)
+        if plan.dropout:
+            network.add(improving.Dropout(plan.dropout, rng))
+
+    weights, bias = first_weights((plan.members, 1, network.width))
+    if plan.initializer == "lecun":  # Start by predicting the mean.
+        weights, bias = 0 * weights, 0 * bias
+    network.add(improving.Dense(weights, bias, "none", "output"))
+    return network
+
+
+def fit_team(
+    name: str, plan: Settings, examples: "Examples", on_pause: OnPause, stop: Event
+) -> "History":
+    """Build one network, and train it by gradient descent."""
+    import improving
+    from rowfit.backend import tf
+    from rowfit.learn import loop, watching
 
     # Two generators, so that runs with one seed get the same batches whatever their networks are.
     for_weights, for_batches = np.random.default_rng([plan.seed, *name.encode()]).spawn(2)
-    layers = len(plan.hidden_units)
-    network = improving.Network(
-        folds.inputs[folds.sample(~folds.is_validation)],
-        for_weights,
-        plan.hidden_units,
-        plan.activation * layers if len(plan.activation) == 1 else plan.activation,
-        plan.initializer,
-        members=folds.members,
-        bins=plan.bins,
-        curve_size=plan.curve_size,
-        neighbour_features=inputs[1].shape[2] if lookup else 0,
-        gates=folds.relevance if plan.gates else None,
-    )
+    example = examples.sample_for(plan.neighbours, plan.seed)
+    network = build_network(plan, examples, example, for_weights)
+    scale = fit_target_scale(examples.training_targets, plan.log_target, plan.target_unit)
+    history = watching.History(name, network, example, scale, examples, plan.jit)
 
-    schedule = improving.Schedule(plan.schedule, plan.learning_rate, plan.steps)
-    training = loop.train(
-        network,
-        improving.LOSSES[plan.loss],
-        improving.make_optimizer(plan.optimizer, schedule, plan.weight_decay, plan.clip_norm),
-        [part[folds.learned] for part in inputs],
-        scale.apply(folds.y[folds.learned]).astype(np.float32),
-        weights=folds.trains[folds.learned],
-        penalty=partial(improving.l2_penalty, network, plan.l2) if plan.l2 else None,
-        steps=plan.steps,
-        blocks=plan.pauses,
-        batch_size=plan.batch_size,
-        rng=for_batches,
-        jit=plan.jit,
+    weights, loss = history.weights, improving.LOSSES[plan.loss]
+    rate = improving.Schedule(plan.schedule, plan.learning_rate, plan.steps)
+    optimizer = improving.make_optimizer(plan.optimizer, rate, plan.weight_decay, network, weights)
+
+    def step(inputs: list[Any], y: Any, seen: Any) -> Any:
+        """One batch. `y` and `seen` are [rows, members]; a member ignores rows it holds out."""
+        with tf.GradientTape() as tape:
+            prediction = network(*inputs, training=True)
+            cost = tf.reduce_sum(loss(prediction, tf.transpose(y), tf.transpose(seen)))
+            if plan.l2:
+                cost += improving.l2_penalty(network, plan.l2)
+        gradients = tape.gradient(cost, weights)
+        if plan.clip_norm:
+            gradients = improving.clip(gradients, plan.clip_norm, plan.members)
+        optimizer.apply(gradients, weights)
+        return cost / plan.members
+
+    rows = examples.for_training(history.team)
+    for pause in loop.repeat(
+        step, rows, plan.steps, plan.batch_size, plan.pauses, for_batches, plan.jit
+    ):
+        history.record(pause, float(rate(pause.step - 1)))
+        if on_pause:
+            on_pause(history)
+        if stop.is_set():
+            break
+    if plan.keep_best:
+        history.go_back_to_best()
+    return history
+
+
+def fit(
+    plans: dict[str, Settings], data: Dataset, on_pause: OnPause = None, stop: Event | None = None
+) -> "Fit":
+    """Train each team, then blend them into one model."""
+    from rowfit import assembly
+    from rowfit.learn import watching
+    from rowfit.learn.examples import Examples
+
+    started, stop, first = time.perf_counter(), stop or Event(), next(iter(plans.values()))
+    examples = Examples(data, first.members, first.standardize, first.least_squares)
+    jobs = [partial(fit_team, name, plan, examples, on_pause, stop) for name, plan in plans.items()]
+    try:
+        histories = watching.side_by_side(jobs, stop)
+    except Diverged as error:
+        raise Diverged(
+            f"{error} The learning rate, {first.learning_rate:g}, is too high for these inputs: "
+            f"try --learning-rate {min(first.learning_rate / 10, 0.01):g} with --scaling auto."
+        ) from None
+    result = assembly.assemble(histories, examples)
+    return replace(result, seconds=data.seconds + time.perf_counter() - started)
+
+
+# Filling in the AUTOs
+
+
+def with_recipe(settings: Settings) -> Settings:
+    one_of(settings, recipe=RECIPES)
+    table = TUTORIALS.get(settings.recipe, {}) if settings.data is AUTO else {}
+    filled = fill(settings, table, RECIPES[settings.recipe], DEFAULTS)
+    check(filled)
+    require(
+        settings.activation is AUTO or len(settings.activation) in (1, len(filled.hidden_units)),
+        "Give one --activation for all layers, or one for each of --hidden-units.",
     )
-    team = fitting.Team(name, network, scale, inputs, lookup, schedule, plan.jit)
-    fitting.watch(team, training, folds, plan.keep_best, stop, on_pause)
-    return team
+    return filled
+
+
+def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
+    """Each team's own settings, with no AUTO left among those of this script."""
+    data.check_for_network()
+    import improving
+
+    rows, plans = int((~data.split.test).sum()), {}
+    shared = with_recipe(fill(settings, {"neighbours": 0} if rows >= LARGE else {}))
+    for name in shared.teams:
+        plan = fill(shared, TEAMS[name])
+        plan = fill(plan, by_size(rows, plan.length))
+        plan = fill(plan, {"jit": plan.steps >= WORTH_COMPILING})
+        one_of(plan, activation=improving.ACTIVATIONS, initializer=improving.INITIALIZERS)
+        one_of(plan, loss=improving.LOSSES, optimizer=improving.OPTIMIZERS)
+        one_of(plan, schedule=improving.SCHEDULES)
+        # There is one activation for each layer, and a recipe's last serves any further ones.
+        layers = len(plan.hidden_units)
+        activations = (plan.activation + plan.activation[-1:] * layers)[:layers]
+        plans[name] = replace(plan, activation=activations)
+    return plans
+
+
+def by_size(rows: int, length: float) -> dict[str, Any]:
+    return {
+        "steps": int(length * max(rows, 250) ** 0.5),  # longer on more rows, but not in proportion
+        "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
+        "weight_decay": round(20 / rows**0.7, 4),  # Small tables need more.
+        "members": 5 if rows < LARGE else 1,
+    }
 
 
 def check(settings: Settings) -> None:
-    command.at_least(settings, 1, "steps", "length", "members", "pauses", "hidden_units")
-    command.at_least(settings, 0, "seed", "batch_size", "neighbours", "bins", "curve_size")
-    command.at_least(settings, 0, "learning_rate", "weight_decay", "l2", "clip_norm", "target_unit")
-    require(settings.neighbours <= 256, "--neighbours is at most 256.")
-    require(
-        len(settings.activation) in (1, len(settings.hidden_units)),
-        "Give one --activation for all layers, or one for each of --hidden-units.",
-    )
-    known = set(settings.teams) <= set(TEAMS) and len(set(settings.teams)) == len(settings.teams)
-    require(settings.teams and known, f"--teams takes some of {', '.join(TEAMS)}, once each.")
+    at_least(settings, 1, "steps", "length", "members", "pauses", "hidden_units")
+    at_least(settings, 0, "seed", "batch_size", "neighbours", "bins", "curve_size", "target_unit")
+    at_least(settings, 0, "learning_rate", "weight_decay", "l2", "clip_norm")
+    require(0 <= settings.dropout < 1, "--dropout is a share, from 0 to below 1.")
+    require((settings.neighbours or 0) <= 256, "--neighbours is at most 256.")
+    one_of(settings, teams=TEAMS)
+    require(0 < len(settings.teams) == len(set(settings.teams)), "--teams names each team once.")
 
 
 if __name__ == "__main__":
-    command.run(partial(train, given=command.flags_given()), Settings, __doc__)
+    cli.run(train, Settings, __doc__)

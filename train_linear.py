@@ -1,176 +1,149 @@
 """Step 4. Linear regression by gradient descent, checked against the exact solution."""
 
-from dataclasses import asdict, dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import normalize
-from rowfit import command, diagnosis, findings, intervals, least_squares, runs
-from rowfit.dataset import Dataset
+from rowfit import cli, runs
 from rowfit.errors import Diverged
-from rowfit.least_squares import Solution, rmse
+from rowfit.explain import scores
+from rowfit.explain.summary import print_summary
+from rowfit.learn import intervals, least_squares
+from rowfit.learn.inputs import Preprocessor
+from rowfit.learn.least_squares import Solution
+from rowfit.learn.predictors import Blend, Line
 from rowfit.model import Model
-from rowfit.tables import number, print_table
+from rowfit.prepare.dataset import Dataset
+from rowfit.settings import AUTO, at_least, fill, same, typed, unedited
 
 SACRAMENTO = normalize.HOUSING.with_name("sacramento_homes.csv")
 
 
 @dataclass(frozen=True)
-class Settings(normalize.TableSettings):
+class Settings(normalize.TableSettings, inherit_edits=False):
     data: Path = SACRAMENTO  # all of its rows are fitted
-    target: str | None = None  # the column to predict; None takes the last
+    target: str = AUTO  # the column to predict; AUTO takes the last
     epochs: int = 400  # steps of gradient descent, each on all rows
-    learning_rate: float | None = None  # None: 0.3, or less where the cost curves too sharply
+    learning_rate: float = AUTO  # α; AUTO is 0.3, or less where the cost curves too sharply
     l2: float = 0.0  # λ: the cost is mean squared error + λ × mean(θ²), without the bias
     use_descent: bool = False  # report and save descent's θ, not the exact one
     seed: int = 0  # for the first θ
-    jit: bool = True  # compile with XLA; switch off for Apple's Metal plug-in
+    jit: bool = False  # compile with XLA, which pays from some thousands of epochs
 
 
 EXAMPLE_HOUSE = (2104, 3)  # square feet and bedrooms, priced at the end for the default table
+LARGE = 200_000  # cells
 
 
 def train(settings: Settings) -> Path:
-    """Load, solve, descend, report and save. Returns the run's folder."""
+    """Load, descend, solve exactly, save and explain. Returns the run's folder."""
     data = load(settings)
     exact = least_squares.solve(data.x, data.y, settings.l2)
-    if settings.learning_rate is None:
-        settings = replace(settings, learning_rate=min(0.3, 1 / exact.largest_curvature()))
+    settings = fill(settings, {"learning_rate": min(0.3, 1 / exact.largest_curvature())})
+    # TensorFlow takes seconds to load, so it waits until the table has been read.
+    from rowfit.explain import board, linear_run
 
-    import improving  # TensorFlow takes seconds to load, so it waits until the table has been read.
-    from rowfit import board
-
-    run = runs.create(settings.out / "runs", "linear", asdict(settings))
+    config = vars(settings) | data.request.record()
+    run = runs.create(settings.out / "runs", "linear", config)
     with board.Board(run) as log:
-        path, costs = descend(exact, settings)
+        x, y = design_matrix(data, exact)
+        path, costs = descend(x, y, settings)
         log.curve("cost J", costs)
+        log.graph(lambda x, theta: cost(x, y, theta, settings.l2), x, path[-1])
         check_descent(path, exact, settings)
 
         theta = path[-1] if settings.use_descent else exact.theta
-        errors = exact.leave_one_out(data.x, data.y)
-        if settings.use_descent:  # Its distance from the exact fit adds to each error.
-            errors += least_squares.predict(exact.in_raw_units(exact.theta - theta), data.x)
-        model = Model(data.encoding, exact.in_raw_units(theta), intervals.thin(np.abs(errors)))
-        metrics = summarize(data, exact, theta, path[-1], errors, settings)
+        model, errors = make_model(data, exact, theta)
+        metrics = scores.of_line(data, exact, theta, path[-1], errors)
+        metrics["learning_rate"] = settings.learning_rate
         runs.finish(run, model, metrics)
 
-        log.graph(improving.Linear(theta).__call__, exact.condensed[:, :-1])
-        log.settings(asdict(settings), {k: metrics[k] for k in ("cost", "leave_one_out_rmse")})
-        draw(run, data, model, errors, costs, exact.cost(exact.theta))
-        log.picture(run / "report.png")
-    print(f"Saved {run}, with cost.png and report.png. {board.invitation(run.parent)}")
+        linear_run.print_coefficients(exact, metrics)
+        if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
+            price = least_squares.predict(exact.in_raw_units(theta), np.array(EXAMPLE_HOUSE))
+            print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
+        linear_run.explain(run, log, model, data, exact, errors, costs, metrics)
+        linear_run.log_settings(log, config, metrics)
+    print(f"Saved {run}. {board.invitation(run.parent)}")
     return run
 
 
 def load(settings: Settings) -> Dataset:
-    """All rows, in their own units. The solver z-scores them."""
-    command.at_least(settings, 1, "epochs")
-    command.at_least(settings, 0, "learning_rate", "l2", "seed")
-    if settings.data != normalize.Settings.data:  # Edits in normalize.py are about another table.
-        given = {"target", *command.changed(settings)}
-        settings = command.override(settings, normalize.UNCHOSEN, given, "This script")
-    table = {field.name: getattr(settings, field.name) for field in fields(normalize.TableSettings)}
-    return normalize.prepare(normalize.Settings(**table | normalize.UNSPLIT, scaling="none"))
+    """All rows, in their own units."""
+    at_least(settings, 1, "epochs")
+    at_least(settings, 0, "learning_rate", "l2", "seed")
+    edits = typed(normalize.TableSettings())
+    if same(settings.data, edits.get("data", normalize.HOUSING)):
+        settings = fill(settings, edits)  # Edits in normalize.py are about its own table only.
+    table = {name: getattr(settings, name) for name in vars(normalize.TableSettings())}
+    whole = unedited(normalize.Settings, **table, scaling="none", validation_size=0, test_size=0)
+    return print_summary(normalize.prepare(whole))
+
+
+def design_matrix(data: Dataset, exact: Solution) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that descent works on, and their targets."""
+    if data.x.size > LARGE:
+        # These few rows have the same mean squared error as the whole table, whatever θ is.
+        rows = exact.condensed * np.sqrt(len(exact.condensed) / exact.rows)
+        return rows[:, :-1], rows[:, -1]
+    # On z-scores the cost is a round bowl, so one learning rate suits every column.
+    z = (data.x - data.x.mean(axis=0)) / data.x.std(axis=0)
+    # The column of ones gives θ[0] something to multiply: it is the bias.
+    return np.column_stack([np.ones(len(z)), z]), data.y
+
+
+def cost(x: Any, y: Any, theta: Any, l2: float) -> Any:
+    from rowfit.backend import tf
+
+    errors = tf.linalg.matvec(x, theta) - y  # [rows] - [rows]; a column here would broadcast
+    return tf.reduce_mean(errors**2) + l2 * tf.reduce_mean(theta[1:] ** 2)
 
 
 def descend(
-    problem: Solution, settings: Settings, pauses: int = 1
+    x: np.ndarray, y: np.ndarray, settings: Settings, pauses: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Batch gradient descent. Returns θ at the start and at each pause, and each epoch's cost."""
-    import improving
-    from rowfit import loop
+    from rowfit.backend import tf
+    from rowfit.learn import loop
 
-    # These few rows have the same mean squared error as the whole table, whatever θ is.
-    rows = problem.condensed * np.sqrt(len(problem.condensed) / problem.rows)
-    path = [np.random.default_rng(settings.seed).uniform(-0.5, 0.5, len(problem.theta))]
-    model, costs = improving.Linear(path[0]), []
-    for _, block in loop.train(
-        model,
-        improving.mse,
-        improving.make_optimizer("sgd", settings.learning_rate),
-        [rows[:, :-1]],
-        rows[:, -1],
-        steps=settings.epochs,
-        blocks=pauses,
-        penalty=partial(model.penalty, settings.l2),
-        jit=settings.jit,
-    ):
-        path.append(model.theta.numpy())
-        costs.append(block)
+    theta = tf.Variable(np.random.default_rng(settings.seed).uniform(-0.5, 0.5, x.shape[1]))
+
+    def step(x: Any, y: Any) -> Any:
+        with tf.GradientTape() as tape:
+            j = cost(x, y, theta, settings.l2)
+        theta.assign_sub(settings.learning_rate * tape.gradient(j, theta))  # θ -= α · gradient
+        return j
+
+    path, costs = [theta.numpy()], []
+    for pause in loop.repeat(step, (x, y), settings.epochs, pauses=pauses, jit=settings.jit):
+        path.append(theta.numpy())
+        costs.append(pause.costs)
     return np.array(path), np.concatenate(costs)
 
 
-def check_descent(path: np.ndarray, problem: Solution, settings: Settings) -> None:
-    first, last = problem.cost(path[0]), problem.cost(path[-1])
+def check_descent(path: np.ndarray, exact: Solution, settings: Settings) -> None:
+    first, last = exact.cost(path[0]), exact.cost(path[-1])
     if not last <= first * (1 + 1e-9):
         raise Diverged(
             f"Gradient descent diverged: the cost went from {first:.3g} to {last:.3g}. The "
             f"learning rate, {settings.learning_rate:g}, must stay below "
-            f"{2 / problem.largest_curvature():.3g} for this table. Leave --learning-rate out, and "
+            f"{2 / exact.largest_curvature():.3g} for this table. Leave --learning-rate out, and "
             "a safe one is chosen."
         )
 
 
-def summarize(
-    data: Dataset,
-    exact: Solution,
-    theta: np.ndarray,
-    descended: np.ndarray,
-    errors: np.ndarray,
-    settings: Settings,
-) -> dict[str, Any]:
-    """Print the results and the diagnosis, and return what goes into metrics.json."""
-    names = [feature.name for feature in data.encoding.features]
-    raw, doubt = exact.in_raw_units(theta), exact.standard_errors()
-    figures = np.column_stack([descended, exact.theta, raw, doubt])
-    labels = ["(intercept)", *names]
-    rows = [[label, *(number(v, 8) for v in figures[j])] for j, label in enumerate(labels)]
-    print_table(["", "θ by descent", "exact θ", "in raw units", "standard error"], rows)
-    print(f"R² {exact.r_squared(theta):.6f}, leave-one-out RMSE {number(rmse(errors), 6)}.")
-    if Path(settings.data).resolve() == SACRAMENTO and names == ["sqft", "beds"]:
-        price = least_squares.predict(raw, np.array(EXAMPLE_HOUSE))
-        print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
-    print()
-    found = dict(diagnosis.of_line(data, exact, descended, errors, settings.epochs))
-    found |= diagnosis.of_table(data, exact)
-    findings.show(found)
-    return {
-        "table": Path(settings.data).name,
-        "target": data.encoding.target,
-        "theta": theta,
-        "descent_theta": descended,
-        "intercept": raw[0],
-        "coefficients": dict(zip(names, raw[1:], strict=True)),
-        "intercept_standard_error": doubt[0],
-        "standard_errors": dict(zip(names, doubt[1:], strict=True)),
-        "cost": exact.cost(theta),
-        "learning_rate": settings.learning_rate,
-        "r_squared": exact.r_squared(theta),
-        "leave_one_out_rmse": rmse(errors),
-        "findings": found,
-    }
-
-
-def draw(
-    run: Path, data: Dataset, model: Model, errors: np.ndarray, costs: np.ndarray, lowest: float
-) -> None:
-    from rowfit import plots, report
-
-    target, baselines = data.encoding.target, {"the mean": data.y.var(), "exact solution": lowest}
-    curve = partial(report.cost_curve, costs=costs, baselines=baselines, target=target)
-    figure = plots.figure(7, 4.5, layout="constrained")
-    curve(figure.subplots())
-    plots.save(figure, run / "cost.png")
-    rows = np.arange(len(data.y))
-    rises = report.importance(
-        lambda x, _: model.predict_scaled(x), data.x, data.y, rows, data.encoding
-    )
-    title = f"{Path(data.settings['data']).name}, linear regression"
-    report.draw(run / "report.png", title, target, curve, data.y, data.y - errors, rises)
+def make_model(data: Dataset, exact: Solution, theta: np.ndarray) -> tuple[Model, np.ndarray]:
+    """The model to save, and each row's error when the fit leaves that row out."""
+    errors = exact.leave_one_out(data.x, data.y)
+    # If θ is descent's, its distance from the exact fit adds to each error.
+    errors += least_squares.predict(exact.in_raw_units(exact.theta - theta), data.x)
+    line = Line("least squares", exact.in_raw_units(theta)[None])
+    calibrated = intervals.Intervals(intervals.thin(np.abs(errors)))
+    return Model(data.encoder, Preprocessor(), Blend([line], [1.0]), calibrated), errors
 
 
 if __name__ == "__main__":
-    command.run(train, Settings, __doc__)
+    cli.run(train, Settings, __doc__)

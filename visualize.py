@@ -1,6 +1,6 @@
 """Step 2. Draw each column of the scaled table: a histogram against its normal fit."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import command
-from rowfit.columns import Column
-from rowfit.dataset import Dataset
-from rowfit.diagnosis import find_cap
-from rowfit.encoding import Feature
-from rowfit.scaling import is_long_tailed, skew
-from rowfit.tables import number
+from rowfit import cli
+from rowfit.explain.diagnosis import find_cap
+from rowfit.prepare.columns import Category
+from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.encoder import Feature
+from rowfit.prepare.scaling import is_long_tailed, skew
+from rowfit.settings import at_least
+from rowfit.text import number
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,19 @@ class Settings(normalize.Settings):
 MOST_ROWS = 50_000  # An even sample of this many looks the same as all of them.
 
 
-def visualize(settings: Settings, given: Collection[str] | None = None) -> list[Path]:
+def visualize(settings: Settings) -> list[Path]:
     """Draw the training rows. Returns the pages."""
-    command.at_least(settings, 1, "bins", "panels")
-    data = normalize.load(settings, command.changed(settings) if given is None else given)
+    at_least(settings, 1, "bins", "panels")
+    data = normalize.load(settings)
     if settings.raw:  # Clipping and thresholds can't be undone, so go back to the source.
         unscaled: dict[str, Any] = {"scaling": "none", "column_scaling": ()}
-        data = normalize.prepare(replace(settings, **data.settings | unscaled))
-    from rowfit import plots  # Matplotlib is slow to load, so it waits for a readable table.
+        data = normalize.prepare(replace(settings, **vars(data.request) | unscaled))
+    from rowfit.explain import plots  # Matplotlib is slow to load, so it waits for the table.
 
-    rows = np.flatnonzero(data.train)
+    rows = np.flatnonzero(data.split.train)
     rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), MOST_ROWS), replace=False))
     stage = "before" if settings.raw else "after"
-    title = f"{Path(data.settings['data']).name}: {len(rows):,} training rows, {stage} scaling"
+    title = f"{data.request.table_name}: {len(rows):,} training rows, {stage} scaling"
     panels = list(plan_panels(data, rows, settings.bins))
 
     for stale in settings.out.glob("histograms_*.png"):
@@ -64,23 +65,23 @@ def visualize(settings: Settings, given: Collection[str] | None = None) -> list[
 def plan_panels(data: Dataset, rows: np.ndarray, bins: int) -> Iterator[Callable[[Any], None]]:
     """A drawing function for the target, and one for each of the table's columns."""
     draw = partial(histogram, bins=bins)
-    yield partial(draw, values=data.y[rows], name=f"{data.encoding.target} (target)")
-    groups = data.encoding.groups()
-    for column in data.encoding.columns:
+    yield partial(draw, values=data.y[rows], name=f"{data.encoder.target} (target)")
+    groups = data.encoder.groups()
+    for column in data.encoder.columns:
         own = groups[column.name]
-        if column.kind == "category" and not column.means:
-            features = [data.encoding.features[j] for j in own]
+        if isinstance(column, Category) and not column.means:
+            features = [data.encoder.features[j] for j in own]
             yield partial(bars, flags=data.x[:, own][rows], features=features, column=column)
         else:  # a number, a date's trend, or the mean target of a category with many levels
-            j = own[-1] if column.means else own[0]
-            feature = data.encoding.features[j]
+            j = own[-1] if isinstance(column, Category) else own[0]
+            feature = data.encoder.features[j]
             yield partial(draw, values=data.x[rows, j], name=feature.name, feature=feature)
 
 
 def histogram(
     axes: Any, bins: int, values: np.ndarray, name: str, feature: Feature | None = None
 ) -> None:
-    from rowfit import plots
+    from rowfit.explain import plots
 
     density, edges = np.histogram(values, bins, density=True)
     axes.stairs(density, edges, fill=True, color=plots.BLUE, alpha=0.35)
@@ -104,12 +105,12 @@ def histogram(
     plots.plain_numbers(axes.xaxis, most=4)
 
 
-def bars(axes: Any, flags: np.ndarray, features: list[Feature], column: Column) -> None:
+def bars(axes: Any, flags: np.ndarray, features: list[Feature], column: Category) -> None:
     """The share of rows at each of a category's commonest levels."""
-    from rowfit import plots
+    from rowfit.explain import plots
 
     shares = [1 - flags.mean(axis=0).sum(), *flags.mean(axis=0)][:10]
-    levels = [column.levels[0] or "(blank)", *(feature.part[1:] for feature in features)][:10]
+    levels = [column.levels[0] or "(blank)", *(feature.suffix[1:] for feature in features)][:10]
     axes.barh(range(len(shares)), shares, color=plots.GREEN, alpha=0.4)
     for place, level in enumerate(levels):
         axes.text(max(shares) / 50, place, plots.short(level), va="center", fontsize=8)
@@ -119,4 +120,4 @@ def bars(axes: Any, flags: np.ndarray, features: list[Feature], column: Column) 
 
 
 if __name__ == "__main__":
-    command.run(partial(visualize, given=command.flags_given()), Settings, __doc__)
+    cli.run(visualize, Settings, __doc__)

@@ -1,30 +1,30 @@
-"""Import TensorFlow from here, so that it is set up before it starts."""
+"""To train, import TensorFlow and Keras from here, so that they are set up before they start."""
 
-import os
-from pathlib import Path
+from rowfit import host
+from rowfit.errors import require
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-# Our matrices are so small that sharing one product between cores costs more than it saves.
-# The cores are put to work on whole networks instead, one each.
-os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-# Compiling takes as long as training a small table does. These two save a third of it.
-os.environ.setdefault(
-    "XLA_FLAGS",
-    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters,xla_cpu_disable_loop_unrolling",
+TUNING = host.unless_set(
+    # Our matrices are so small that sharing one product between cores costs more than it saves.
+    # The cores are put to work on whole networks instead, one each.
+    TF_NUM_INTRAOP_THREADS="1",
+    # The first two save a third of the time to compile, and the last most of its memory maps.
+    XLA_FLAGS="--xla_backend_extra_options="
+    "xla_cpu_disable_new_fusion_emitters,xla_cpu_disable_loop_unrolling "
+    "--xla_cpu_parallel_codegen_split_count=1",
 )
-os.environ["KERAS_BACKEND"] = "tensorflow"
 
-import keras
-import tensorflow as tf
+with host.environment(KERAS_BACKEND="tensorflow", **TUNING):
+    tf = host.import_tensorflow()
+    import keras
 
-tf.get_logger().setLevel("ERROR")  # It warns of "retracing" when one process trains many networks.
+    tf.function(tf.negative, jit_compile=True, autograph=False)(1.0)  # XLA reads its flags now.
 
-__all__ = ["has_room_to_compile", "keras", "tf"]
+require(
+    keras.backend.backend() == "tensorflow",
+    f"Keras is already running on {keras.backend.backend()}, and rowfit trains with its TensorFlow "
+    "optimizers. Train in another process, or with KERAS_BACKEND=tensorflow.",
+)
+# Each network is traced once, which TensorFlow takes for a fault when a process trains many.
+tf.get_logger().addFilter(lambda record: "tf.function retracing" not in record.getMessage())
 
-
-def has_room_to_compile() -> bool:
-    """XLA never frees compiled code, and Linux allows a process 65,530 memory maps. A long sweep
-    would crash after about a hundred default fits, so from then on it runs uncompiled."""
-    maps = Path("/proc/self/maps")
-    return not maps.exists() or maps.read_bytes().count(b"\n") < 55_000
+__all__ = ["keras", "tf"]

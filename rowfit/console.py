@@ -1,9 +1,15 @@
-"""The `rowfit` command of an installed copy: run a script, or copy them all out for editing."""
+"""The scripts of an installed copy: run one, import one, or copy them all out for editing."""
 
+import builtins
+import importlib
+import importlib.util
 import runpy
 import shutil
 import sys
+import threading
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel keeps the scripts inside the package. In a checkout they lie beside it.
@@ -14,6 +20,8 @@ SCRIPTS += ["learning_rates", "sweep"]
 COMMANDS = {name: f"{name}.py" for name in STEPS} | {name: f"scripts/{name}.py" for name in SCRIPTS}
 FILES = [*COMMANDS.values(), "improving.py", "scripts/experiment.py", "data/README.md"]
 FILES += ["data/california_housing.csv", "data/sacramento_homes.csv"]
+TRAINING = ("normalize", "improving", "train_dnn")  # These import each other.
+_importing = threading.RLock()
 USAGE = f"""rowfit SCRIPT [--help]  runs one of: {", ".join(COMMANDS)}
 rowfit init FOLDER      copies the scripts and their tables there, for editing"""
 
@@ -30,6 +38,34 @@ def main() -> None:
         print(USAGE)
     else:
         sys.exit(USAGE)
+
+
+def scripts(*names: str) -> list[Any]:
+    """Import scripts: the user's own copies if Python would find those, or else ours."""
+    found = [importlib.util.find_spec(name) for name in TRAINING]
+    folders = {Path(spec.origin).parent if spec and spec.origin else None for spec in found}
+    is_a_copy = len(folders) == 1 and None not in folders
+    return [importlib.import_module(name) if is_a_copy else _bundled(name) for name in names]
+
+
+def _bundled(name: str) -> ModuleType:
+    """Under a name of our own, because the program may have its own module called normalize."""
+
+    def import_sibling(wanted: str, *arguments: Any) -> ModuleType:
+        return _bundled(wanted) if wanted in TRAINING else builtins.__import__(wanted, *arguments)
+
+    own_name, path = f"rowfit._script_{name}", HOME / f"{name}.py"
+    with _importing:
+        if own_name not in sys.modules:
+            spec: Any = importlib.util.spec_from_file_location(own_name, path)
+            module = sys.modules[own_name] = importlib.util.module_from_spec(spec)
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": import_sibling}
+            try:
+                spec.loader.exec_module(module)
+            except BaseException:
+                del sys.modules[own_name]
+                raise
+        return sys.modules[own_name]
 
 
 def init(folder: Path) -> None:

@@ -18,7 +18,7 @@ import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks import accuracy, scale, steps
-from rowfit import command
+from rowfit import cli
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ def benchmark(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    command.run(benchmark, Settings, __doc__)
+    cli.run(benchmark, Settings, __doc__)

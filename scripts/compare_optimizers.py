@@ -7,7 +7,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
-from rowfit import command
+from rowfit import cli
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,6 @@ class Settings(normalize.Settings):
     rates: tuple[float, ...] = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)  # tried for each optimizer
     steps: int = 500  # of 100 rows each
     seeds: int = 3  # runs of each optimizer at its best rate
-
-
-QUICK = {"jit": False, "pauses": 25}  # Compiling would take longer than these few steps.
 
 
 def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
@@ -31,7 +28,7 @@ def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
         variants = {
             f"{name} {rate:g}": (
                 experiment.recipe(
-                    "adam", optimizer=name, learning_rate=rate, steps=settings.steps, **QUICK
+                    "adam", optimizer=name, learning_rate=rate, steps=settings.steps, pauses=25
                 ),
                 data,
             )
@@ -49,4 +46,4 @@ def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
 
 
 if __name__ == "__main__":
-    command.run(compare_optimizers, Settings, __doc__)
+    cli.run(compare_optimizers, Settings, __doc__)

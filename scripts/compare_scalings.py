@@ -8,7 +8,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
 import train_dnn
-from rowfit import command
+from rowfit import cli
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ def compare_scalings(settings: Settings) -> dict[str, experiment.Result]:
 
 def mix(data: normalize.Dataset) -> dict[str, object]:
     """A method for each column: yours, the tutorial's, or else clipping for the long tails."""
-    chosen = data.settings["column_scaling"]
-    tutorial = train_dnn.TUTORIAL_COLUMNS["mixed-scaling"]["column_scaling"]
-    if not chosen and {spec.split("=")[0] for spec in tutorial} <= data.encoding.groups().keys():
+    chosen = data.request.column_scaling
+    tutorial = train_dnn.TUTORIALS["mixed-scaling"]["column_scaling"]
+    if not chosen and {spec.split("=")[0] for spec in tutorial} <= data.encoder.groups().keys():
         chosen = tutorial
-    tailed = (f"{f.column}=clip" for f in data.encoding.features if not f.part and abs(f.skew) > 1)
+    tailed = (f"{f.column}=clip" for f in data.encoder.features if not f.suffix and abs(f.skew) > 1)
     return {"scaling": "linear", "column_scaling": tuple(chosen or tailed)}
 
 
 if __name__ == "__main__":
-    command.run(compare_scalings, Settings, __doc__)
+    cli.run(compare_scalings, Settings, __doc__)

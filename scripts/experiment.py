@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ from tqdm import tqdm
 
 import normalize
 import train_dnn
-from rowfit import command, runs
-from rowfit.dataset import Dataset
+from rowfit import runs
 from rowfit.errors import Diverged
+from rowfit.explain.printing import print_table
 from rowfit.model import Model
-from rowfit.tables import print_table
+from rowfit.prepare.dataset import Dataset
+from rowfit.settings import at_least, fill, unedited
 
 Variant = tuple[train_dnn.Settings, Dataset]
 
@@ -49,30 +50,29 @@ class Result:
 
 def load_table(settings: normalize.Settings, **changes: Any) -> Dataset:
     """The table that train_dnn.py would use. With `changes`, a quiet rescaling of it."""
-    given = command.changed(settings) | command.flags_given()
     if not changes:
-        return normalize.load(settings, given)
+        return normalize.load(settings)
     with redirect_stdout(io.StringIO()):
-        return normalize.load(replace(settings, **changes), {*given, *changes})
+        return normalize.load(replace(settings, **changes))
 
 
 def recipe(name: str, **changes: Any) -> train_dnn.Settings:
-    """A recipe's network and optimizer, for any table."""
-    settings = train_dnn.Settings(**train_dnn.RECIPES[name] | changes, recipe=name)
-    train_dnn.check(settings)
+    """A recipe's network and optimizer, for any table: so with a standardized target."""
+    settings = fill(train_dnn.Settings(recipe=name, **changes), {"target_unit": 0.0})
+    train_dnn.with_recipe(settings)  # It refuses a mistake now, not after the first runs.
     return settings
 
 
 def tutorial(name: str) -> Variant:
-    """A tutorial recipe, with the housing table that it pins."""
-    with redirect_stdout(io.StringIO()):
-        return train_dnn.load(train_dnn.Settings(recipe=name), ())
+    """A tutorial recipe on its housing table, whatever has been typed in the scripts."""
+    settings = unedited(train_dnn.Settings, recipe=name)
+    return settings, normalize.prepare(train_dnn.with_recipe(settings))
 
 
 def start(name: str, settings: Any) -> Path:
     """The experiment's folder for TensorBoard."""
-    command.at_least(settings, 1, "seeds")
-    return runs.create(settings.out / "runs" / "experiments", name, asdict(settings))
+    at_least(settings, 1, "seeds")
+    return runs.create(settings.out / "runs" / "experiments", name, vars(settings))
 
 
 def compare(
@@ -82,19 +82,21 @@ def compare(
     watch: Callable[[Any], float] = lambda team: 0.0,
 ) -> dict[str, Result]:
     """Train every variant with every seed, two at a time."""
-    import improving
-    from rowfit.board import Board
+    from rowfit.explain.board import Board
 
     # The HParams table gets a column only for what differs between the variants.
-    described = {label: asdict(s) | data.settings for label, (s, data) in variants.items()}
+    described = {
+        label: vars(train_dnn.with_recipe(settings)) | data.request.record()
+        for label, (settings, data) in variants.items()
+    }
     first = next(iter(described.values()))
     varied = [name for name in first if any(d[name] != first[name] for d in described.values())]
 
     def run(label: str, seed: int) -> tuple[Any, ...]:
         (settings, data), seen = variants[label], []
-        improving.check_names(settings)
+        plans = train_dnn.plan_teams(replace(settings, seed=seed), data)
         try:
-            fit = train_dnn.fit(replace(settings, seed=seed), data, lambda t: seen.append(watch(t)))
+            fit = train_dnn.fit(plans, data, lambda t: seen.append(watch(t)))
         except Diverged:
             return np.inf, None, None, None, None
         team = fit.leader
@@ -139,29 +141,29 @@ def band(axes: Any, steps: np.ndarray, curves: np.ndarray, **style: Any) -> None
 
 
 def draw_curves(axes: Any, title: str, results: Mapping[str, Result], data: Dataset) -> None:
-    from rowfit import report
+    from rowfit.explain import report
 
     for label, result in results.items():
         band(axes, result.steps, result.curves, label=label + " (diverged)" * (not result.model))
-    mean = np.sqrt(np.mean((data.y[data.validation] - data.y[data.train].mean()) ** 2))
-    report.finish_curves(axes, title, {"predicting the mean": mean}, data.encoding.target)
+    mean = np.sqrt(np.mean((data.y[data.split.validation] - data.y[data.split.train].mean()) ** 2))
+    report.finish_curves(axes, title, {"predicting the mean": mean}, data.encoder.target)
 
 
 def draw_scores(axes: Any, results: Mapping[str, Result], data: Dataset) -> None:
     """A dot for each seed's final score."""
-    from rowfit import plots
+    from rowfit.explain import plots
 
     for place, result in enumerate(results.values()):
         axes.plot(result.scores, np.full(len(result.scores), place), "o", alpha=0.6)
     axes.set_yticks(range(len(results)), [plots.short(label, 60) for label in results])
     axes.set(title="Final score of each seed", ylim=(len(results) - 0.5, -0.5))
-    axes.set_xlabel(f"validation RMSE ({plots.short(data.encoding.target)})")
+    axes.set_xlabel(f"validation RMSE ({plots.short(data.encoder.target)})")
     axes.grid(axis="y", alpha=0.3)
     plots.plain_numbers(axes.xaxis, most=4)
 
 
 def curves_and_scores(title: str, results: Mapping[str, Result], data: Dataset) -> Any:
-    from rowfit import plots
+    from rowfit.explain import plots
 
     figure = plots.figure(12, 4.8, layout="constrained")
     curves, scores = figure.subplots(1, 2, width_ratios=(3, 2))
@@ -171,7 +173,7 @@ def curves_and_scores(title: str, results: Mapping[str, Result], data: Dataset) 
 
 
 def finish(figure: Any, path: Path, folder: Path) -> None:
-    from rowfit import board, plots
+    from rowfit.explain import board, plots
 
     plots.save(figure, path)
     print(f"Wrote {path}. {board.invitation(folder)}")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
-from rowfit import command
-from rowfit.tables import number
+from rowfit import cli
+from rowfit.text import number
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ def lat_long(settings: Settings) -> dict[str, experiment.Result]:
     results = experiment.compare(variants, range(settings.seeds), folder)
     experiment.print_results("network", results)
 
-    from rowfit import plots
+    from rowfit.explain import plots
 
-    x = data.x[data.validation]
-    maps = {"Actual, on the validation rows": data.y[data.validation]}
+    x = data.x[data.split.validation]
+    maps = {"Actual, on the validation rows": data.y[data.split.validation]}
     for label, result in results.items():
         if result.model:
             maps[f"The {label} network: RMSE ${number(result.mean)}"] = result.model.predict_scaled(
@@ -35,7 +35,7 @@ def lat_long(settings: Settings) -> dict[str, experiment.Result]:
     figure = plots.figure(14, 4.8, layout="constrained")
     panels = figure.subplots(1, len(maps), sharey=True)
     for axes, (title, values) in zip(panels, maps.items(), strict=True):
-        dots = axes.scatter(*data.encoding.unscale(x).T, c=values, s=5, vmin=0, vmax=data.y.max())
+        dots = axes.scatter(*data.encoder.unscale(x).T, c=values, s=5, vmin=0, vmax=data.y.max())
         axes.set(title=title, xlabel="longitude (°)", aspect=1.2)
     panels[0].set_ylabel("latitude (°)")
     figure.colorbar(dots, ax=panels, label="median house value ($)", format="{x:,.0f}")
@@ -44,4 +44,4 @@ def lat_long(settings: Settings) -> dict[str, experiment.Result]:
 
 
 if __name__ == "__main__":
-    command.run(lat_long, Settings, __doc__)
+    cli.run(lat_long, Settings, __doc__)

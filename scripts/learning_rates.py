@@ -10,9 +10,11 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import train_linear
-from rowfit import command, least_squares
-from rowfit.least_squares import Solution
-from rowfit.tables import print_table
+from rowfit import cli, runs
+from rowfit.explain.printing import print_table
+from rowfit.learn import least_squares
+from rowfit.learn.least_squares import Solution
+from rowfit.settings import at_least
 
 
 @dataclass(frozen=True)
@@ -24,19 +26,20 @@ class Settings(train_linear.Settings):
 
 def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     """Returns the costs [seeds, epochs] at each rate."""
-    command.at_least(settings, 0, "shares")
+    at_least(settings, 0, "shares")
     data = train_linear.load(settings)
     folder = experiment.start("learning_rates", settings)
     exact = least_squares.solve(data.x, data.y, settings.l2)
     limit, lowest = 2 / exact.largest_curvature(), exact.cost(exact.theta)
-    from rowfit import board, plots, runs
+    from rowfit.explain import board, plots
 
+    x, y = train_linear.design_matrix(data, exact)
     costs, paths = {}, {}
     for rate in (share * limit for share in settings.shares):
         curves = []
         for seed in range(settings.seeds):
             trial = replace(settings, seed=seed, learning_rate=rate)
-            paths[rate], curve = train_linear.descend(exact, trial, pauses=settings.epochs)
+            paths[rate], curve = train_linear.descend(x, y, trial, pauses=settings.epochs)
             curves.append(curve)
             with board.Board(folder / runs.folder_name(f"rate {rate:.3g} seed {seed}")) as log:
                 log.curve("cost J", curve)
@@ -66,12 +69,12 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     left.set(
         title="Cost", xlabel="epoch", yscale="log", ylim=(max(0.8 * lowest, start / 1e9), 5 * start)
     )
-    left.set_ylabel(f"cost J ({plots.short(data.encoding.target)}, squared)")
+    left.set_ylabel(f"cost J ({plots.short(data.encoder.target)}, squared)")
     plots.plain_numbers(left.yaxis)
     figure.legend(loc="outside upper center", ncols=len(costs) + 1)
-    names = ["the bias", *(plots.short(feature.name) for feature in data.encoding.features)]
+    names = ["the bias", *(plots.short(feature.name) for feature in data.encoder.features)]
     draw_paths(right, exact, list(paths.values()), names)
-    right.set_title(f"Paths over the cost, in units of {plots.short(data.encoding.target)}")
+    right.set_title(f"Paths over the cost, in units of {plots.short(data.encoder.target)}")
     plots.plain_numbers(right.xaxis, right.yaxis)
     experiment.finish(figure, settings.out / "learning_rates.png", folder)
     return costs
@@ -95,4 +98,4 @@ def draw_paths(axes: Any, exact: Solution, paths: list[np.ndarray], names: list[
 
 
 if __name__ == "__main__":
-    command.run(learning_rates, Settings, __doc__)
+    cli.run(learning_rates, Settings, __doc__)

@@ -7,7 +7,9 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
-from rowfit import command
+from rowfit import cli
+from rowfit.explain.layers import stuck_shares
+from rowfit.settings import at_least
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,10 @@ def broadcasting_rmse(prediction: Any, target: Any, weights: Any) -> Any:
 
 
 def plateau(settings: Settings) -> dict[str, experiment.Result]:
-    command.at_least(settings, 1, "pauses")
+    at_least(settings, 1, "pauses")
     folder = experiment.start("plateau", settings)
     import improving
-    from rowfit import plots
+    from rowfit.explain import plots
 
     improving.LOSSES["broadcasting"] = broadcasting_rmse
     (mini, data), (full, _) = experiment.tutorial("minibatch"), experiment.tutorial("full-batch")
@@ -52,7 +54,7 @@ def plateau(settings: Settings) -> dict[str, experiment.Result]:
         variants,
         range(settings.seeds),
         folder,
-        watch=lambda team: team.network.stuck_shares(team.inputs[0][::20])[0],
+        watch=lambda team: stuck_shares(team.network, [team.examples.inputs.x[::20]])[0],
     )
     experiment.print_results("variant", results)
 
@@ -73,4 +75,4 @@ def plateau(settings: Settings) -> dict[str, experiment.Result]:
 
 
 if __name__ == "__main__":
-    command.run(plateau, Settings, __doc__)
+    cli.run(plateau, Settings, __doc__)

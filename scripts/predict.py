@@ -2,19 +2,20 @@
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from rowfit import command, intervals, outputs, runs
-from rowfit.cells import Reading
-from rowfit.encoding import Values
+from rowfit import cli, files, runs
 from rowfit.errors import require
-from rowfit.least_squares import rmse
+from rowfit.learn import intervals
+from rowfit.learn.least_squares import rmse
 from rowfit.model import Model
-from rowfit.reading import read_table
-from rowfit.tables import number
+from rowfit.table import Reading, Table, open_sheet
+from rowfit.table.writing import write_csv
+from rowfit.text import number
 
 
 @dataclass(frozen=True)
@@ -33,34 +34,38 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
     """Returns the three new columns."""
     intervals.check_coverage(settings.coverage)
     flags = Reading(settings.decimal, settings.date_format)
-    run = settings.run or runs.newest_for(settings.out, settings.data, settings.encoding)
-    encoding = runs.encoding_of(run)
+    read = partial(open_sheet, settings.data, settings.encoding)
+    run, notes = settings.run, list[str]()
+    if not run:
+        run, notes = runs.newest_for(settings.out, lambda names: read(head_only=True, names=names))
+    encoder = runs.encoder_of(run)
     introduce(run)
     check_output(settings, run)
 
-    table = read_table(settings.data, settings.encoding, names=encoding.expected_names)
-    values, notes = encoding.read(table.cells, flags, table.separator)
-    if encoding.positions and table.has_header:
+    sheet = read(names=encoder.expected_names)
+    table = encoder.read(sheet, flags)
+    if encoder.positions and sheet.has_header:
         notes.append("The model was trained without a header, so columns are matched by position.")
-    for note in table.notes + notes:
+    for note in notes + table.notes:
         print(note)
-    x, outside = encoding.encode(values)
-    model = Model.load(run)
-    result = model.predict_with_interval(x, settings.coverage, progress=True)
+    model = runs.load(run)
+    result = model.predict_table(table, settings.coverage, progress=True)
 
-    columns = dict(table.cells.items())
+    columns = dict(sheet.cells.items())
     for name, column in result.items():
-        columns[outputs.free_name(name, columns)] = column
-    with outputs.whole(settings.output) as scratch:
-        outputs.write_csv(scratch, columns)
-    print(f"Wrote {len(x):,} row(s) to {settings.output}, adding {', '.join(list(columns)[-3:])}.")
-    print(f"{outside.sum():,} row(s) lie outside what training saw, in a number or a category.")
-    comment(model, values, result, settings.coverage)
+        columns[files.free_name(name, columns)] = column
+    with files.whole(settings.output) as scratch:
+        write_csv(scratch, columns)
+    added = ", ".join(list(columns)[-len(result) :])
+    print(f"Wrote {len(table):,} row(s) to {settings.output}, adding {added}.")
+    outside = encoder.outside(table).sum()
+    print(f"{outside:,} row(s) lie outside what training saw, in a number or a category.")
+    comment(model, table, result, settings.coverage)
     return result
 
 
 def introduce(run: Path) -> None:
-    metrics = outputs.read_json(run / "metrics.json")
+    metrics = files.read_json(run / "metrics.json")
     score = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
     print(f"Run {run} predicts {metrics['target']}.")
     print(f"It learned from {metrics['table']}, with a held-out RMSE of {number(metrics[score])}.")
@@ -69,19 +74,19 @@ def introduce(run: Path) -> None:
 def check_output(settings: Settings, run: Path) -> None:
     is_plain = settings.output.suffix.lower() not in (".xlsx", ".xls", ".gz")
     require(is_plain, "--output is written as plain CSV, so name it .csv.")
-    config = outputs.read_json(run / "config.json")
+    config = files.read_json(run / "config.json")
     inputs = settings.data, config["data"], config.get("test_data"), *run.rglob("*")
-    outputs.protect(settings.output, *inputs)
+    files.protect(settings.output, *inputs)
 
 
-def comment(model: Model, values: Values, result: dict[str, np.ndarray], coverage: float) -> None:
-    encoding = model.encoding
-    numbers = [values[name] for name in encoding.inputs if encoding.kinds[name] != "category"]
+def comment(model: Model, table: Table, result: dict[str, np.ndarray], coverage: float) -> None:
+    encoder, values, scores = model.encoder, table.values, model.intervals.scores
+    numbers = [values[name] for name in encoder.inputs if encoder.kinds[name] != "category"]
     if blanks := sum(np.isnan(column).sum() for column in numbers):
         print(f"{blanks:,} blank cell(s) were filled with the usual value from training.")
-    if not intervals.supports(model.scores, coverage):
-        print(f"With only {len(model.scores)} held-out rows, the interval assumes normal errors.")
-    actual = values.get(encoding.target, np.empty(0))
+    if not intervals.supports(scores, coverage):
+        print(f"With only {len(scores)} held-out rows, the interval assumes normal errors.")
+    actual = values.get(encoder.target, np.empty(0))
     if (known := ~np.isnan(actual)).any():
         error = number(rmse((result["prediction"] - actual)[known]), 5)
         covered = ((result["lower"] <= actual) & (actual <= result["upper"]))[known].mean()
@@ -89,4 +94,4 @@ def comment(model: Model, values: Values, result: dict[str, np.ndarray], coverag
 
 
 if __name__ == "__main__":
-    command.run(predict, Settings, __doc__)
+    cli.run(predict, Settings, __doc__)

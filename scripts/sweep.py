@@ -11,10 +11,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
 import train_dnn
-from rowfit import command
+from rowfit import cli
 from rowfit.errors import require
-from rowfit.least_squares import rmse
-from rowfit.tables import number
+from rowfit.learn.least_squares import rmse
+from rowfit.prepare.request import NAMES
+from rowfit.settings import at_least, one_of
+from rowfit.text import describe, number
 
 GRID: dict[str, list[Any]] = {  # any of train_dnn.py's settings, with the values to try
     "learning_rate": [0.003, 0.01, 0.03],
@@ -31,14 +33,10 @@ class Settings(normalize.Settings):
 
 def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, experiment.Result]:
     """Returns the results, best first."""
-    command.at_least(settings, 0, "trials")
-    require(
-        settings.recipe in train_dnn.RECIPES, f"--recipe is one of {', '.join(train_dnn.RECIPES)}."
-    )
-    unknown = grid.keys() - {field.name for field in fields(train_dnn.Settings)} | grid.keys() & {
-        "recipe",
-        "seed",
-    }
+    at_least(settings, 0, "trials")
+    one_of(settings, recipe=train_dnn.RECIPES)
+    searchable = {field.name for field in fields(train_dnn.Settings)} - {"recipe", "seed"}
+    unknown = grid.keys() - searchable
     require(not unknown, f"These can't be searched: {', '.join(unknown)}.")
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     if 0 < settings.trials < len(points):
@@ -46,9 +44,9 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
 
     data, variants = experiment.load_table(settings), {}
     for point in points:
-        rescaling = {name: value for name, value in point.items() if name in normalize.DATA_FIELDS}
+        rescaling = {name: value for name, value in point.items() if name in NAMES}
         table = experiment.load_table(settings, **rescaling) if rescaling else data
-        variants[command.describe(point)] = experiment.recipe(settings.recipe, **point), table
+        variants[describe(point)] = experiment.recipe(settings.recipe, **point), table
     folder = experiment.start("sweep", settings)
     results = experiment.compare(variants, range(settings.seeds), folder)
     results = dict(sorted(results.items(), key=lambda item: item[1].mean))
@@ -58,11 +56,11 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
     require(winner.model, "Every run diverged. Put lower learning rates in the grid.")
     table = variants[label][1]
     print(f"Best: recipe {settings.recipe} with {label}.")
-    if winner.model and table.test.any():
-        errors = winner.model.predict_scaled(table.x[table.test]) - table.y[table.test]
+    if winner.model and table.split.test.any():
+        errors = winner.model.predict_scaled(table.x[table.split.test]) - table.y[table.split.test]
         print(f"Its test RMSE, with the first seed, is {number(rmse(errors))}.")
 
-    from rowfit import plots
+    from rowfit.explain import plots
 
     shown = dict(list(results.items())[:30])
     figure = plots.figure(10, 1.5 + 0.3 * len(shown), layout="constrained")
@@ -72,4 +70,4 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
 
 
 if __name__ == "__main__":
-    command.run(sweep, Settings, __doc__)
+    cli.run(sweep, Settings, __doc__)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+import normalize
 import train_dnn
 
 ROOT = Path(__file__).parents[1]
@@ -35,15 +36,39 @@ def wavy(rows=600, seed=0):
     return {"a": a, "b": b, "y": np.sin(2 * a) + b**2 / 2 + rng.normal(0, 0.2, rows)}
 
 
+def config(run):
+    return json.loads((run / "config.json").read_text(encoding="utf-8"))
+
+
 def metrics(run):
     return json.loads((run / "metrics.json").read_text(encoding="utf-8"))
 
 
+def plan(**changes):
+    settings = train_dnn.Settings(**changes)
+    data = normalize.prepare(train_dnn.with_recipe(settings))
+    return train_dnn.plan_teams(settings, data), data
+
+
 def fit(**changes):
     """A network and its table, without a run folder."""
-    given = train_dnn.Settings(**changes)
-    resolved, data = train_dnn.load(given, changes)
-    return train_dnn.fit(resolved, data), data
+    plans, data = plan(**changes)
+    return train_dnn.fit(plans, data), data
+
+
+def python(*arguments, path=ROOT, **variables):
+    """What a new Python prints. It must succeed, and say nothing on standard error."""
+    environment = os.environ | {"PYTHONPATH": str(path)} | variables
+    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr.decode()) == (0, ""), arguments
+    return done.stdout.decode(errors="replace")
+
+
+def edit(name, old, new):
+    """Change a script in the folder "mine", as a student would."""
+    text = Path("mine", name).read_text(encoding="utf-8")
+    assert old in text
+    Path("mine", name).write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
 def script(name, *flags, **options):

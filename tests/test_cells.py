@@ -10,9 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from rowfit.cells import Reading, read_columns, to_dates, to_labels, to_numbers
 from rowfit.errors import InputError
-from rowfit.reading import Table
+from rowfit.table.cells import Reading, read_columns, to_dates, to_labels, to_numbers
 
 NAN = np.nan
 UNSET = Reading()
@@ -24,8 +23,8 @@ def text(*cells):
 
 
 def train(cells, separator=",", flags=UNSET, as_text=(), **others):
-    table = Table(pd.DataFrame({"x": cells, **others}, dtype="str"), True, separator, [])
-    frame, readings, notes = read_columns(table, flags, as_text)
+    table = pd.DataFrame({"x": cells, **others}, dtype="str")
+    frame, readings, notes = read_columns(table, separator, flags, as_text)
     return frame["x"], readings["x"], " ".join(notes)
 
 

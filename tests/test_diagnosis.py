@@ -9,15 +9,18 @@ import tyro
 
 import train_dnn
 import train_linear
-from conftest import SHARED, fit, metrics, needs_shared, table, wavy
-from rowfit import report, scoring
+from conftest import SHARED, fit, metrics, needs_shared, plan, table, wavy
+from rowfit.explain import network_run, scores
+from rowfit.explain.importance import importance
 
 
 def findings(**changes):
-    result, data = fit(**changes)
-    settings = train_dnn.load(train_dnn.Settings(**changes), changes)[0]
-    team = train_dnn.plan_teams(settings, data)[result.leader.name]
-    return scoring.score(result, data, team, False)["findings"]
+    plans, data = plan(**changes)
+    result = train_dnn.fit(plans, data)
+    figures = scores.of_network(result, data, interrupted=False)
+    return network_run.diagnose(result, data, scores.configuration(plans, data), figures)[
+        "findings"
+    ]
 
 
 def advice(sentence, settings=train_dnn.Settings):
@@ -120,10 +123,12 @@ def test_importance_is_by_original_column_and_ignores_what_a_row_remembers():
         kind=kind, junk=rng.normal(size=1000), **rows | {"y": rows["y"] + 4 * (kind == "q")}
     )
     result, data = fit(data=path, teams=("local",))
-    folds = result.folds
-    held = np.flatnonzero(folds.is_validation)
-    assert result.predict_held_out(folds.x[held], held) == pytest.approx(result.validation, abs=0.3)
-    rises = report.importance(result.predict_held_out, folds.x, folds.y, held, data.encoding)
+    examples = result.examples
+    held = np.flatnonzero(examples.folds.is_validation)
+    assert result.predict_held_out(examples.x[held], held) == pytest.approx(
+        result.validation, abs=0.3
+    )
+    rises = importance(result.predict_held_out, examples.x, examples.y, held, data.encoder)
     assert (next(iter(rises)), set(rises)) == ("kind", {"kind", "a", "b", "junk"})
     assert abs(rises["junk"]) < 0.02 < 0.3 < rises["b"]
 
@@ -137,6 +142,6 @@ def test_importance_finds_the_few_columns_that_matter_in_a_wide_table():
         calls.append(len(matrix))
         return matrix[:, 7] * matrix[:, 333]
 
-    rises = report.importance(predict, data.x, data.y, np.arange(300), data.encoding)
+    rises = importance(predict, data.x, data.y, np.arange(300), data.encoder)
     assert set(list(rises)[:2]) == {"c7", "c333"}
     assert sum(calls) < 400 * 300 / 2

@@ -1,17 +1,39 @@
+import itertools
+
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import improving
-from rowfit import loop
-from rowfit.backend import tf
+from rowfit.backend import keras, tf
+from rowfit.learn import loop
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(64, 3)).astype("f"), RNG.normal(size=64).astype("f")
 
 
-def network(**options):
-    return improving.Network(X, np.random.default_rng(0), (5,), ("tanh",), "tutorial", **options)
+def network(members=1, **extras):
+    rng = np.random.default_rng(0)
+    net = improving.Network(improving.Entrance(X, members, rng, **extras), [X])
+    for units, activation in ((5, "tanh"), (1, "none")):
+        first = improving.INITIALIZERS["tutorial"](rng, (members, units, net.width))
+        net.add(improving.Dense(*first, activation, "dense"))
+    return net
+
+
+def descend(net, optimizer, rate, y, seen=1.0, weight_decay=0.0, **options):
+    """The costs of a plain loop. `y` and `seen` are [rows, members]."""
+    weights = list(net.trainable_variables)
+    optimizer = improving.make_optimizer(optimizer, rate, weight_decay, net, weights)
+
+    def step(x, y, seen):
+        with tf.GradientTape() as tape:
+            cost = tf.reduce_sum(improving.mse(net(x), tf.transpose(y), tf.transpose(seen)))
+        optimizer.apply(tape.gradient(cost, weights), weights)
+        return cost
+
+    [pause] = loop.repeat(step, (X, y, np.broadcast_to(seen, y.shape).astype("f")), **options)
+    return pause.costs
 
 
 def test_each_member_is_an_ordinary_dense_network():
@@ -27,7 +49,7 @@ def test_each_member_is_an_ordinary_dense_network():
 
 
 def test_a_curve_is_a_linear_interpolation_between_quantiles():
-    layer = improving.PiecewiseLinear(X[:, :1], 1, 4, 1.0, np.random.default_rng(0))
+    layer = improving.Curves(X[:, :1], 1, 4, 1.0, np.random.default_rng(0))
     knots, points = np.quantile(X[:, 0], np.linspace(0, 1, 5)), np.linspace(-4, 4, 50)
     at_knots, between = (layer(v[None].astype("f")).numpy()[0, 0, 0] for v in (knots, points))
     assert between == pytest.approx(np.interp(points, knots, at_knots), abs=1e-5)
@@ -53,11 +75,42 @@ def test_losses(name, expected):
     assert (tape.gradient(value, exact).numpy() == 0).all()
 
 
-def test_clipping_limits_all_gradients_together():
-    variables = [tf.Variable([0.0]), tf.Variable([0.0])]
-    optimizer = improving.make_optimizer("sgd", 1.0, clip_norm=5)
-    optimizer.apply([tf.constant([30.0]), tf.constant([40.0])], variables)
-    assert [v.numpy()[0] for v in variables] == pytest.approx([-3, -4])
+def test_clipping_limits_each_members_gradients_together():
+    weights, bias = (tf.constant([[[long]], [[long / 100]]]) for long in (30.0, 40.0))
+    clipped = improving.clip([weights, bias], 5.0, members=2)
+    assert np.squeeze(clipped) == pytest.approx(np.array([[3, 0.3], [4, 0.4]]))
+
+
+@pytest.mark.parametrize("name", improving.OPTIMIZERS)
+@pytest.mark.parametrize("decay", [0.0, 0.5])
+def test_with_no_gradient_weights_shrink_by_the_decay_asked_for_and_biases_stay(name, decay):
+    net = network()
+    weights, bias = net.layers[0].weights.numpy(), net.layers[0].bias.numpy()
+    descend(net, name, 0.1, Y[:, None], seen=0.0, weight_decay=decay, steps=10)
+    assert net.layers[0].weights.numpy() == pytest.approx(weights * (1 - 0.1 * decay) ** 10, 1e-5)
+    assert (net.layers[0].bias.numpy() == bias).all()
+
+
+def test_dropout_silences_its_share_in_training_only_and_keeps_the_mean():
+    layer, x = improving.Dropout(0.25, np.random.default_rng(0)), tf.ones((2, 50, 400))
+    first, second = (layer(x, training=True).numpy() for _ in range(2))
+    assert ((first == 0).mean(), first.mean()) == pytest.approx((0.25, 1), abs=0.01)
+    assert (first != second).any() and (layer(x, training=False).numpy() == 1).all()
+
+
+def test_a_keras_layer_works_on_the_units():
+    h = RNG.normal(size=(2, 6, 9)).astype("f")
+    for options in ({}, {"axis": 1}):
+        layer = keras.layers.LayerNormalization(epsilon=1e-9, **options)
+        got = improving.Network.through(layer, h, training=False).numpy()
+        assert got == pytest.approx(stats.zscore(h, axis=1), abs=1e-4)
+
+
+def test_compiling_stops_before_it_fills_the_memory(monkeypatch):
+    monkeypatch.setattr(loop, "_compiled", itertools.count(loop.MOST_COMPILED - 1))
+    functions = [loop.compiled(tf.negative, jit) for jit in (False, True, True)]
+    traced = [function.get_concrete_function(1.0).function_def for function in functions]
+    assert [each.attr["_XlaMustCompile"].b for each in traced] == [False, True, False]
 
 
 @pytest.mark.parametrize("shape", [(2, 4, 9), (2, 9, 4)])
@@ -76,45 +129,16 @@ def test_schedules_warm_up_and_end_near_zero():
 
 @pytest.mark.parametrize("name", improving.OPTIMIZERS)
 def test_every_optimizer_learns_in_the_compiled_loop(name):
-    optimizer = improving.make_optimizer(name, 0.05)
-    [(_, losses)] = loop.train(
-        network(), improving.mse, optimizer, [X], X[:, 0] - X[:, 1], steps=300
-    )
+    losses = descend(network(), name, 0.05, X[:, :1] - X[:, 1:2], steps=300, jit=True)
     assert losses[-1] < losses[0] / 20
-
-
-@pytest.mark.parametrize("jit", [True, False])
-def test_the_loop_is_plain_gradient_descent_however_it_is_cut_into_blocks(jit):
-    x, y, theta = X.astype(float), Y.astype(float), np.zeros(3)
-    model, optimizer = improving.Linear(theta), improving.make_optimizer("sgd", 0.125)
-    pauses = list(loop.train(model, improving.mse, optimizer, [x], y, steps=10, blocks=3, jit=jit))
-    for cost in np.concatenate([losses for _, losses in pauses]):
-        assert cost == pytest.approx(np.mean((x @ theta - y) ** 2))
-        theta = theta - 0.125 * 2 * x.T @ (x @ theta - y) / len(y)
-    assert [step for step, _ in pauses] == [4, 8, 10]
-    assert model.theta.numpy() == pytest.approx(theta)
 
 
 def test_a_member_learns_nothing_from_rows_hidden_from_it():
     weights = np.column_stack([np.arange(64) < 32, np.ones(64)])
 
     def trained(y):
-        net, muon = (
-            network(members=2, bins=4, gates=np.ones((2, 3))),
-            improving.make_optimizer("muon", 0.01),
-        )
-        list(
-            loop.train(
-                net,
-                improving.mse,
-                muon,
-                [X],
-                y,
-                steps=20,
-                batch_size=16,
-                weights=weights,
-            )
-        )
+        net = network(members=2, bins=4, gates=np.ones((2, 3)))
+        descend(net, "muon", 0.01, np.column_stack([y, y]), weights, steps=20, batch_size=16)
         return net(X).numpy()
 
     usual, altered = trained(Y), trained(np.where(weights[:, 0], Y, 9).astype("f"))

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import rowfit
+import train_linear
 from conftest import SHARED, metrics, needs_shared, table, wavy
-from rowfit import least_squares
 from rowfit.errors import Diverged
+from rowfit.learn import least_squares
 from train_linear import Settings, train
 
 
@@ -86,6 +87,34 @@ def test_solution_and_leave_one_out_match_brute_force(seed, rows, columns, ridge
     )
     expected = [y[i] - predict(every != i, i) for i in every]
     assert solution.leave_one_out(x, y) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_descent_is_the_textbook_loop_however_it_is_cut_into_blocks(jit):
+    rng = np.random.default_rng(1)
+    x, y = rng.normal(size=(64, 3)), rng.normal(size=64)
+    settings = Settings(epochs=10, learning_rate=0.125, jit=jit)
+    path, costs = train_linear.descend(x, y, settings, pauses=3)
+    thetas = [path[0]]
+    for cost in costs:
+        assert cost == pytest.approx(np.mean((x @ thetas[-1] - y) ** 2))
+        thetas.append(thetas[-1] - 0.125 * 2 * x.T @ (x @ thetas[-1] - y) / len(y))
+    assert path == pytest.approx(np.array(thetas)[[0, 4, 8, 10]])
+
+
+def test_a_large_table_is_condensed_and_descends_along_the_same_path(monkeypatch):
+    settings = Settings(data=pd.DataFrame(wavy()), epochs=5, learning_rate=0.1)
+    data = train_linear.load(settings)
+    exact = least_squares.solve(data.x, data.y)
+    x, y = train_linear.design_matrix(data, exact)
+    assert x == pytest.approx(np.column_stack([np.ones(600), stats.zscore(data.x)]))
+    monkeypatch.setattr(train_linear, "LARGE", 1000)
+    few = train_linear.design_matrix(data, exact)
+    assert len(few[0]) == 4
+    for real, condensed in zip(
+        *(train_linear.descend(*r, settings) for r in ((x, y), few)), strict=True
+    ):
+        assert condensed == pytest.approx(real)
 
 
 def test_descent_with_a_penalty_reaches_the_exact_answer_and_spares_the_intercept():

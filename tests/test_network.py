@@ -3,33 +3,83 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, minimize
 
+import rowfit
 import train_dnn
-from conftest import fit, metrics, table, wavy
-from rowfit import neighbours
+from conftest import fit, metrics, plan, table, wavy
 from rowfit.errors import Diverged, InputError
-from rowfit.least_squares import rmse
+from rowfit.learn import blending, neighbours
+from rowfit.learn.least_squares import rmse
 from train_dnn import Settings
 
-TOP_OF_RANGE = {"minibatch": 73, "full-batch": 61, "unscaled": 137, "sgd": 71, "adagrad": 69}
+# In thousands. "unscaled" is published as 109 to 137, but predicting the mean scores 115.
+TOP_OF_RANGE = {"minibatch": 73, "full-batch": 61, "unscaled": 106, "sgd": 71, "adagrad": 69}
 TOP_OF_RANGE |= {"adam": 70, "mixed-scaling": 69, "lat-long": 101}
 
 
 @pytest.mark.parametrize(("recipe", "top"), TOP_OF_RANGE.items())
 def test_tutorial_recipes_reach_their_published_range(recipe, top):
-    scores = [fit(recipe=recipe, seed=seed)[0].validation_rmse for seed in range(5)]
-    assert np.median(scores) <= {"minibatch": 74_000, "full-batch": 63_000}.get(recipe, 1030 * top)
+    fits = [fit(recipe=recipe, seed=seed, pauses=2) for seed in range(5)]
+    score, data = np.median([result.validation_rmse for result, _ in fits]), fits[0][1]
+    assert score <= {"minibatch": 74_000, "full-batch": 63_000}.get(recipe, 1030 * top)
+    assert score < 0.96 * data.y[data.split.validation].std()
 
 
-def test_a_flag_beats_a_recipe_which_beats_the_default(capsys):
-    settings, data = train_dnn.load(Settings(recipe="sgd", learning_rate=0.04), ["learning_rate"])
-    assert (settings.learning_rate, settings.steps, data.train.sum()) == (0.04, 2000, 12_000)
-    assert "steps=2000" in capsys.readouterr().out
-    settings, data = train_dnn.load(Settings(recipe="lat-long", data=table(**wavy())), ["data"])
-    assert (settings.scaling, settings.target_unit, data.x.shape[1]) == ("linear", 0, 2)
-    teams = train_dnn.plan_teams(Settings(activation=("tanh",), neighbours=8), data)
-    assert (teams["sharp"].activation, teams["sharp"].neighbours) == (("tanh",), 0)
+def test_a_hidden_layer_of_one_unit_learns():
+    rows = wavy()
+    path = table(**rows | {"y": np.tanh(rows["a"] - rows["b"])})
+    options = {"least_squares": False, "teams": "plain", "neighbours": 0, "bins": 0}
+    result, data = fit(data=path, hidden_units=1, activation="tanh", **options)
+    assert result.validation_rmse < 0.2 * data.y.std()
+
+
+def test_dropout_changes_training_but_not_a_saved_models_answers():
+    path, new = table(**wavy()), pd.DataFrame(wavy(50, seed=1))
+    options = {"data": path, "recipe": "adam", "hidden_units": (32, 32), "pauses": 2}
+    run = train_dnn.train(Settings(dropout=0.5, **options))
+    model = rowfit.load(run)
+    assert model.predict(new).equals(model.predict(new))
+    assert model.predict(new).equals(fit(dropout=0.5, **options)[0].model.predict(new))
+    assert 1.2 * fit(**options)[0].train_rmse < metrics(run)["train_rmse"] < 0.7 * new.y.std()
+
+
+def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatch):
+    monkeypatch.setattr(train_dnn, "LARGE", 2000)
+    monkeypatch.setattr(train_dnn, "WORTH_COMPILING", 500)
+    path, new = table(**wavy(3000)), pd.DataFrame(wavy(5000, seed=1))
+    plans, data = plan(data=path)
+    assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3
+    assert [p.jit for p in plans.values()] == [False, True, True]
+    model = train_dnn.fit(plans, data).model
+    assert model.preprocessor.neighbours is None
+    assert rmse((model.predict(new).prediction - new.y).to_numpy()) < 0.215
+    asked = plan(data=path, neighbours=8, members=2)[0]["local"]
+    assert (asked.neighbours, asked.members) == (8, 2)
+
+
+def test_the_blend_weighs_independent_errors_by_their_precision():
+    errors = np.random.default_rng(0).normal(0, [1, 2, 30], (200_000, 3))
+    assert blending.best_weights(errors, [0, 0, 0]) == pytest.approx([0.8, 0.2, 0], abs=0.005)
+
+
+def test_the_blends_weights_are_the_constrained_least_squares_ones():
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=(500, 4)) + rng.normal(size=(500, 1)) * [1, 1.2, 0.8, 3]
+    best = minimize(
+        lambda w: np.mean((errors @ w) ** 2),
+        np.full(4, 0.25),
+        bounds=[(0, 1)] * 4,
+        constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
+    )
+    assert blending.best_weights(errors, [0] * 4) == pytest.approx(best.x, abs=1e-3)
+
+
+@pytest.mark.parametrize(("team", "expected"), [(0.999, [0, 1, 0]), (0.5, [1, 0, 0])])
+def test_the_line_stands_alone_unless_the_blend_beats_it_by_more_than_luck(team, expected):
+    line = np.random.default_rng(0).normal(size=1000)
+    errors = np.column_stack([team * line, line, 5 * line])
+    assert blending.choose_weights(errors, [False], 3) == pytest.approx(expected)
 
 
 def test_a_seed_reproduces_a_run():
@@ -39,7 +89,7 @@ def test_a_seed_reproduces_a_run():
     )
     assert (first[0].validation == again[0].validation).all()
     assert (first[0].validation != other[0].validation).any()
-    assert (first[1].part == other[1].part).all()
+    assert (first[1].split.part == other[1].split.part).all()
     assert first[0].validation_rmse < 0.25
 
 
@@ -61,6 +111,7 @@ def test_divergence_names_the_learning_rate():
         ({"activation": ("rellu",)}, "--activation is one of"),
         ({"activation": ("relu",) * 3}, "one for each"),
         ({"steps": 0}, "--steps"),
+        ({"dropout": 1.0}, "--dropout"),
         ({"learning_rate": float("nan")}, "--learning-rate"),
         ({"validation_size": 0}, "validation rows"),
     ],
@@ -76,10 +127,31 @@ def test_a_validation_rows_target_never_reaches_the_members_that_predict_it(spli
     rows = {"site": np.arange(600) // 10} | wavy()
     options = {"teams": ("plain",), "keep_best": False, "least_squares": False, "steps": 30} | split
     before, data = fit(data=table(**rows), **options)
-    row = np.flatnonzero(data.validation)[0]
+    row = np.flatnonzero(data.split.validation)[0]
     rows["y"][row] += 50
     after, _ = fit(data=table(**rows), **options)
     assert after.validation[0] == before.validation[0]
+
+
+@pytest.mark.parametrize("split", [{}, {"group_column": "site"}])
+def test_test_rows_inform_nothing_in_a_blended_model_with_categories(split):
+    rng = np.random.default_rng(0)
+    shop, kind = rng.integers(60, size=900), rng.choice(list("pqr"), 900)
+    rows = pd.DataFrame({"site": np.arange(900) // 10, "shop": shop, "kind": kind} | wavy(900))
+    rows["y"] += rng.normal(size=60)[shop]
+    options = {"categorical": "shop", "steps": 40, "pauses": 4} | split
+    before, data = fit(data=rows, **options)
+    assert "mean" in [feature.role for feature in data.encoder.features]
+    assert len(before.model.blend.predictors) > 1
+
+    def after_changing(part):
+        changed = rows.copy()
+        changed.loc[part, ["a", "y"]] += 1
+        changed.loc[part, "kind"] = "q"
+        return fit(data=changed, **options)[0].model.predict(rows)
+
+    assert after_changing(data.split.test).equals(before.model.predict(rows))
+    assert not after_changing(data.split.validation).equals(before.model.predict(rows))
 
 
 def test_on_pure_noise_it_scores_like_the_mean_and_says_so_even_with_duplicates():
@@ -108,7 +180,7 @@ def test_a_time_split_carries_the_trend_and_the_season_into_the_future():
     )
     path = table(day=pd.date_range("2020-01-01", periods=1500), y=y)
     result, data = fit(data=path, time_column="day", teams=("smooth",))
-    assert rmse(result.model.predict_scaled(data.x[data.test]) - y[data.test]) < 0.6
+    assert rmse(result.model.predict_scaled(data.x[data.split.test]) - y[data.split.test]) < 0.6
 
 
 @pytest.mark.parametrize("in_time", [False, True])

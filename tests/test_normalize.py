@@ -10,13 +10,16 @@ from hypothesis import strategies as st
 import normalize
 from conftest import ROOT, SHARED, needs_shared, table, wavy
 from normalize import Settings, prepare
-from rowfit import splits
 from rowfit.errors import InputError
-from rowfit.reading import clean
+from rowfit.prepare import split
+from rowfit.table import Reading, open_sheet
+from rowfit.table.layout import large
+
+UNSPLIT = {"validation_size": 0, "test_size": 0}
 
 
 def columns(data):
-    return {column.name: column.kind for column in data.encoding.columns}
+    return {column.name: column.kind for column in data.encoder.columns}
 
 
 def test_the_bundled_table_has_its_published_sums():
@@ -44,38 +47,38 @@ def test_the_scaled_table_is_fitted_on_training_rows_and_keeps_the_target():
 def test_held_out_rows_do_not_inform_the_encoding():
     rows = wavy() | {"shop": [f"s{i % 60}" for i in range(600)]}
     before = prepare(Settings(data=table(**rows), target="y"))
-    rows["a"], rows["y"] = (np.where(before.train, rows[n], 1e6 + rows[n]) for n in "ay")
+    rows["a"], rows["y"] = (np.where(before.split.train, rows[n], 1e6 + rows[n]) for n in "ay")
     after = prepare(Settings(data=table(**rows), target="y"))
-    assert after.encoding == before.encoding
-    assert (after.x[after.train] == before.x[before.train]).all()
+    assert after.encoder == before.encoder
+    assert (after.x[after.split.train] == before.x[before.split.train]).all()
 
 
 def test_later_steps_use_the_saved_table_until_its_source_changes(capsys):
     made = normalize.normalize(Settings(data=table(**wavy()), scaling="z-score"))
-    loaded = normalize.load(Settings(), ())
+    loaded = normalize.load(Settings())
     assert "table.csv" in capsys.readouterr().out.splitlines()[-1]
-    assert (loaded.x == made.x).all() and (loaded.blocks == made.blocks).all()
-    assert loaded.encoding == made.encoding
+    assert (loaded.x == made.x).all() and (loaded.split.blocks == made.split.blocks).all()
+    assert loaded.encoder == made.encoder
 
     before = Path("out/scaled.csv").read_bytes()
-    assert not normalize.load(Settings(test_size=0), ["test_size"]).test.any()
+    assert not normalize.load(Settings(test_size=0)).split.test.any()
     assert Path("out/scaled.csv").read_bytes() == before
 
     table(**wavy(rows=100))
-    again = normalize.load(Settings(), ())
-    assert (len(again.y), again.settings["scaling"]) == (100, "z-score")
+    again = normalize.load(Settings())
+    assert (len(again.y), again.request.scaling) == (100, "z-score")
     Path("table.csv").unlink()
-    assert len(normalize.load(Settings(), ()).y) == 100
+    assert len(normalize.load(Settings()).y) == 100
 
 
 def test_a_damaged_or_newer_scaled_table_is_refused():
     normalize.normalize(Settings(data=table(**wavy())))
     Path("out/scaled.csv").write_text("a,b,y,split\n1,2,3,train\n")
     with pytest.raises(InputError, match="no longer matches"):
-        normalize.load(Settings(), ())
+        normalize.load(Settings())
     Path("out/scaled.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="newer rowfit"):
-        normalize.load(Settings(), ())
+        normalize.load(Settings())
 
 
 def test_a_users_split_column_survives_and_an_input_is_never_overwritten():
@@ -86,7 +89,7 @@ def test_a_users_split_column_survives_and_an_input_is_never_overwritten():
         normalize.normalize(Settings(data=Path("out/scaled.csv"), target="y"))
 
 
-def test_each_kind_of_column_is_recognised(capsys):
+def test_each_kind_of_column_is_recognised():
     n, rng = 200, np.random.default_rng(0)
     path = table(
         **{"": range(n), "OrderID": range(n), "shop_id": rng.integers(5, size=n)},
@@ -106,7 +109,7 @@ def test_each_kind_of_column_is_recognised(capsys):
         **dict.fromkeys(["shop_id", "region", "zip"], "category"),
         "day": "date",
     }
-    assert "Left out 3 row(s) with no y" in capsys.readouterr().out
+    assert "Left out 3 row(s) with no y." in data.table.notes
     chosen = prepare(Settings(data=path, features=("orderid", "paid", "year"), drop=("year",)))
     assert list(columns(chosen)) == ["OrderID", "paid"]
 
@@ -118,9 +121,10 @@ def test_blanks_unseen_levels_and_weekends_are_encoded():
         day=pd.date_range("2024-01-01", periods=40),
         y=range(40),
     )
-    encoding = prepare(Settings(data=path, **normalize.UNSPLIT, scaling="none")).encoding
+    encoding = prepare(Settings(data=path, **UNSPLIT, scaling="none")).encoder
     new = pd.DataFrame({"size": [None, 2], "kind": ["c", "B"], "day": ["2024-01-06", "2024-01-08"]})
-    x, outside = encoding.encode(encoding.read(new, normalize.Reading())[0])
+    rows = encoding.read(open_sheet(new), Reading())
+    x, outside = encoding.transform(rows), encoding.outside(rows)
     got = {feature.name: x[:, j].tolist() for j, feature in enumerate(encoding.features)}
     assert (got["size"], got["size (blank)"]) == ([2, 2], [1, 0])
     assert (got["kind=b"], got["day (weekend)"]) == ([0.25, 1], [1, 0])
@@ -129,7 +133,7 @@ def test_blanks_unseen_levels_and_weekends_are_encoded():
 
 def test_a_rare_spelling_joins_its_level_but_common_ones_stay_apart():
     path = table(kind=["aa", "Aa", "north"] * 30 + ["NORTH", "north."], y=range(92))
-    assert prepare(Settings(data=path, **normalize.UNSPLIT)).encoding.columns[0].levels == [
+    assert prepare(Settings(data=path, **UNSPLIT)).encoder.columns[0].levels == [
         "Aa",
         "aa",
         "north",
@@ -140,18 +144,18 @@ def test_a_rare_spelling_joins_its_level_but_common_ones_stay_apart():
     "ending", ["", "{sums}\n", "Total,1,2,3\n", ",,,\n", "1,2\n", "7,x,1,2\n", "7,inf,1,2\n"]
 )
 @pytest.mark.parametrize("header", ["id,a,b,y\n", ""])
-def test_the_short_cut_for_large_files_changes_nothing(header, ending, monkeypatch, capsys):
+def test_the_short_cut_for_large_files_changes_nothing(header, ending, monkeypatch):
     rows = pd.DataFrame({"id": range(600)} | wavy())
     sums = ",".join(map(str, rows.sum()))
     Path("t.csv").write_text(
         header + rows.to_csv(header=False, index=False) + ending.format(sums=sums)
     )
-    careful, said = prepare(Settings(data=Path("t.csv"))), capsys.readouterr().out
-    monkeypatch.setattr(clean, "LARGE_BYTES", 0)
+    careful = prepare(Settings(data=Path("t.csv")))
+    monkeypatch.setattr(large, "LARGE_BYTES", 0)
     quick = prepare(Settings(data=Path("t.csv")))
-    assert (quick.x == careful.x).all() and quick.encoding == careful.encoding
-    assert capsys.readouterr().out == said
-    assert ending or clean.read_for_training(Path("t.csv"), "utf-8").cells.dtypes.eq(float).all()
+    assert (quick.x == careful.x).all() and quick.encoder == careful.encoder
+    assert quick.table.notes == careful.table.notes
+    assert ending or large.read_for_training(Path("t.csv"), "utf-8").cells.dtypes.eq(float).all()
 
 
 def test_thousands_of_levels_become_a_mean_that_leaves_out_the_rows_own_target():
@@ -164,7 +168,7 @@ def test_thousands_of_levels_become_a_mean_that_leaves_out_the_rows_own_target()
     data = prepare(Settings(data=table(shop=[f"s{n}" for n in level], y=effect[level] + noise)))
     assert data.x.shape[1] == 1
     assert np.corrcoef(data.x[:, 0], effect[level])[0, 1] > 0.8
-    assert abs(np.corrcoef(data.x[data.train, 0], noise[data.train])[0, 1]) < 0.04
+    assert abs(np.corrcoef(data.x[data.split.train, 0], noise[data.split.train])[0, 1]) < 0.04
 
 
 def test_ratios_take_awkward_names_and_never_use_the_target():
@@ -178,9 +182,7 @@ def test_ratios_take_awkward_names_and_never_use_the_target():
     assert "rooms_per_person" not in columns(prepare(Settings(target="population")))
     assert "rooms_per_person" not in columns(prepare(Settings(drop=("total_rooms",))))
     normalize.normalize(Settings())
-    assert "rooms_per_person" not in columns(
-        normalize.load(Settings(drop=("population",)), ["drop"])
-    )
+    assert "rooms_per_person" not in columns(normalize.load(Settings(drop=("population",))))
 
 
 def test_time_and_group_splits_keep_their_rows_apart():
@@ -188,31 +190,33 @@ def test_time_and_group_splits_keep_their_rows_apart():
     when, who = rng.integers(50, size=600), rng.integers(30, size=600)
     path = table(when=when, who=who, **wavy())
     timed = prepare(Settings(data=path, time_column="when"))
-    assert when[timed.train].max() < when[timed.validation].min()
-    assert when[timed.validation].max() < when[timed.test].min()
+    assert when[timed.split.train].max() < when[timed.split.validation].min()
+    assert when[timed.split.validation].max() < when[timed.split.test].min()
     grouped = prepare(Settings(data=path, group_column="who"))
     assert "who" not in columns(grouped)
-    assert (pd.Series(grouped.part * 100 + grouped.blocks).groupby(who).nunique() == 1).all()
+    assert (
+        pd.Series(grouped.split.part * 100 + grouped.split.blocks).groupby(who).nunique() == 1
+    ).all()
 
 
 def test_copies_of_a_row_stay_together_even_with_different_ids():
     rows = {name: np.tile(values, 3) for name, values in wavy(200).items()}
     data = prepare(Settings(data=table(id=range(600), **rows)))
-    assert (data.part.reshape(3, -1) == data.part[:200]).all()
-    assert (data.blocks.reshape(3, -1) == data.blocks[:200]).all()
+    assert (data.split.part.reshape(3, -1) == data.split.part[:200]).all()
+    assert (data.split.blocks.reshape(3, -1) == data.split.blocks[:200]).all()
 
 
 def test_test_rows_can_come_from_a_file_with_other_column_order():
     other = wavy(50, seed=1)
     test = table("test.csv", y=other["y"], b=other["b"], a=other["a"])
     data = prepare(Settings(data=table(**wavy()), test_data=test, scaling="none"))
-    assert data.x[data.test, 0] == pytest.approx(other["a"])
-    assert (data.train.sum(), data.validation.sum()) == (480, 120)
+    assert data.x[data.split.test, 0] == pytest.approx(other["a"])
+    assert (data.split.train.sum(), data.split.validation.sum()) == (480, 120)
 
 
 @given(st.integers(30, 500), st.integers(0, 10), st.integers(0, 10), st.integers(0, 99))
 def test_a_split_has_exactly_the_sizes_asked_for(rows, validation, test, seed):
-    part = splits.split_rows(splits.shuffled(np.arange(rows), seed), validation, test)
+    part = split.split_rows(split.shuffled(np.arange(rows), seed), validation, test)
     assert np.bincount(part, minlength=3).tolist() == [rows - validation - test, validation, test]
 
 
@@ -258,5 +262,5 @@ def test_mistakes_get_a_message(changes, message):
 )
 def test_real_files(name, changes, rows, mean, used):
     data = prepare(Settings(data=SHARED / "files" / name, **changes))
-    assert (len(data.y), len(data.encoding.columns)) == (rows, used)
+    assert (len(data.y), len(data.encoder.columns)) == (rows, used)
     assert data.y.mean() == pytest.approx(mean, abs=1e-3)

@@ -15,8 +15,8 @@ import rowfit
 import train_dnn
 import train_linear
 from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
-from rowfit import intervals
 from rowfit.errors import InputError
+from rowfit.learn import intervals
 
 
 def sales(rows, seed):
@@ -105,7 +105,7 @@ def test_a_run_keeps_no_dropped_column_or_identifier(run):
     stored = b"".join(path.read_bytes() for path in run.rglob("*") if path.is_file())
     assert b"south" in stored
     assert b"hush" not in stored and b"7654001" not in stored
-    assert {feature.column for feature in rowfit.load(run).encoding.features} == {
+    assert {feature.column for feature in rowfit.load(run).encoder.features} == {
         "a $",
         "b",
         "kind",
@@ -163,8 +163,8 @@ def test_runs_saved_in_format_1_keep_opening(kind):
 def test_a_scaled_table_saved_in_format_1_keeps_opening():
     saved = ROOT / "tests/saved/1"
     data, expected = (
-        normalize.load(normalize.Settings(out=saved), ()),
+        normalize.load(normalize.Settings(out=saved)),
         pd.read_csv(saved / "scaled.csv"),
     )
     assert np.column_stack([data.x, data.y]) == pytest.approx(expected.iloc[:, :-1].to_numpy())
-    assert (data.validation == (expected.split == "validation")).all()
+    assert (data.split.validation == (expected.split == "validation")).all()

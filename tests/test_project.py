@@ -1,6 +1,6 @@
 """The project as a newcomer meets it: the README, the wheel, and editing the scripts."""
 
-import os
+import ast
 import re
 import shlex
 import shutil
@@ -14,15 +14,8 @@ import pytest
 
 import rowfit
 import run_all
-from conftest import ROOT, SHARED, metrics, table, wavy
+from conftest import ROOT, SHARED, config, edit, metrics, python, table, wavy
 from rowfit import console
-
-
-def python(*arguments, path=ROOT):
-    environment = os.environ | {"PYTHONPATH": str(path)}
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True)
-    assert (done.returncode, done.stderr.decode()) == (0, ""), arguments
-    return done.stdout.decode(errors="replace")
 
 
 def test_the_readmes_commands_run():
@@ -50,6 +43,45 @@ def test_the_readmes_commands_run():
     assert "prediction" in python("-c", program.replace("out/runs/NAME", newest.as_posix()))
 
 
+def test_imports_go_one_way_and_only_the_upper_layers_print():
+    layers = ["table", "prepare", "learn", "model runs assembly", "explain"]
+    layers += ["normalize visualize improving train_dnn train_linear", "estimator console"]
+    level = {name: i for i, names in enumerate(layers, 1) for name in names.split()}
+    paths = [*ROOT.glob("*.py"), *ROOT.glob("rowfit/**/*.py")]
+    paths.remove(ROOT / "rowfit/__init__.py")
+
+    def level_of(module):
+        return level.get(module.removeprefix("rowfit.").split(".")[0], 0)
+
+    for path in paths:
+        own = level_of(".".join(path.relative_to(ROOT).parts))
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                assert all(level_of(prefix + a.name) <= own for a in node.names), path
+            if isinstance(node, ast.Name) and node.id == "print":
+                assert own >= level["explain"], path
+
+
+def test_the_docs_own_layer_trains_beside_others_and_is_saved():
+    page = (ROOT / "docs/first-hour.md").read_text(encoding="utf-8")
+    layer, line = re.findall(r"```python\n(.*?)```", page, re.S)[-2:]
+    console.init(Path("mine"))
+    edit("improving.py", "# A network\n", f"{layer}\n\n# A network\n")
+    others = "tf.sin", "keras.layers.BatchNormalization()", "keras.layers.Dense(7)"
+    lines = [line.strip(), *(f"network.add(improving.{other})" for other in others)]
+    edit("train_dnn.py", "# A layer of your own goes here: network.add(layer)", "; ".join(lines))
+    flags = ["--data", table(**wavy()), "--teams", "sharp", "--clip-norm", "1", "--dropout", "0.1"]
+    said = python("mine/train_dnn.py", *flags)
+    assert "Diagnosis" in said and "Warning" not in said and "mixes rows" not in said
+    shutil.rmtree("mine")
+    [run], new = Path("out/runs").iterdir(), pd.DataFrame(wavy(seed=1))
+    model = rowfit.load(run)
+    assert (model.predict(new).prediction - new.y).std() < 0.4
+    gains = [v for v in model.blend.teams[0].graph.owner.weights if "gain" in v.name]
+    assert len(gains) == 2 and gains[0].numpy().std() > 0.01
+
+
 def test_the_docs_link_only_to_files_that_exist():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
@@ -67,31 +99,32 @@ def test_a_wheel_holds_one_package_and_runs_outside_the_checkout():
     assert "Saved" in python(
         *rowfit_command, "train_dnn", "--recipe", "adam", path=Path("site").resolve()
     )
+    Path("normalize.py").write_text("raise SystemExit('This is not ours.')")
+    program = (
+        "import rowfit; rowfit.Regressor(recipe='adam').fit([[n] for n in range(9)], range(9))"
+    )
+    assert python("-c", program, path=Path("site").resolve()) == ""
 
 
 def test_edits_take_effect_and_the_saved_model_outlives_them():
     console.init(Path("mine"))
 
-    def edit(name, old, new):
-        text = Path("mine", name).read_text(encoding="utf-8")
-        assert old in text
-        Path("mine", name).write_text(text.replace(old, new, 1), encoding="utf-8")
-
     edit("improving.py", '"tanh": tf.tanh,', '"tanh": tf.tanh, "wave": tf.sin,')
     edit("improving.py", '"sgd": keras', '"nadam": keras.optimizers.Nadam, "sgd": keras')
-    edit("train_dnn.py", '= ("silu",)', '= ("wave",)')
-    edit("train_dnn.py", 'str = "muon"', 'str = "nadam"')
-    edit("normalize.py", "Path = HOUSING", f"Path = Path({str(table(**wavy()))!r})")
-    edit("normalize.py", "drop: tuple[str, ...] = ()", 'drop: tuple[str, ...] = ("b",)')
+    edit("train_dnn.py", "activation: tuple[str, ...] = AUTO", 'activation = ("wave")')
+    edit("train_dnn.py", "optimizer: str = AUTO", 'optimizer: str = "nadam"')
+    edit("normalize.py", "data: Path = AUTO", f"data: Path = {str(table(**wavy()))!r}")
+    edit("normalize.py", "drop: tuple[str, ...] = AUTO", 'drop: tuple[str, ...] = ("b")')
     python("mine/train_dnn.py", "--teams", "plain")
     [run] = Path("out/runs").iterdir()
-    assert "This script sets drop=()" in python("mine/train_linear.py")
+    assert "price from 2 column(s)" in python("mine/train_linear.py")
+    assert "y from 1 column(s)" in python("mine/train_linear.py", "--data", "table.csv")
     with pytest.raises(SystemExit, match="exists already"):
         console.init(Path("mine"))
     shutil.rmtree("mine")
 
     assert b"Sin" in (run / "networks/saved_model.pb").read_bytes()
-    assert '"optimizer": "nadam"' in (run / "config.json").read_text(encoding="utf-8")
+    assert config(run)["optimizer"] == "nadam"
     tested = pd.read_csv("table.csv")[pd.read_csv("out/scaled.csv").split == "test"]
     errors = rowfit.load(run).predict(tested[["a"]]).prediction - tested.y
     assert (errors**2).mean() ** 0.5 == pytest.approx(metrics(run)["test_rmse"], rel=1e-5)

@@ -13,9 +13,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rowfit.cells import Reading, read_columns
 from rowfit.errors import InputError
-from rowfit.reading import decoding, name_key, read_table
+from rowfit.table.cells import Reading, read_columns
+from rowfit.table.layout import decoding, name_key, read_sheet
 
 SHARED = Path(__file__).parents[2] / "shared" / "files"
 HEADER = "city,rooms,price\n"
@@ -28,7 +28,7 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **options)
+        return read_sheet(path, **options)
 
     return read
 
@@ -177,9 +177,9 @@ def test_bad_input(read, content, options, message):
 
 def test_bad_paths(tmp_path):
     with pytest.raises(InputError, match="folder"):
-        read_table(tmp_path)
+        read_sheet(tmp_path)
     with pytest.raises(InputError, match="does not exist"):
-        read_table(tmp_path / "absent.csv")
+        read_sheet(tmp_path / "absent.csv")
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -269,7 +269,7 @@ def test_workbook(tmp_path):
     for row in (["sold", "id", "price"], [date(2024, 2, 1), "007", 1 / 3], [None, "a,b", 5]):
         sheet.append(row)
     book.save(tmp_path / "homes.XLSX")
-    table = read_table(tmp_path / "homes.XLSX")
+    table = read_sheet(tmp_path / "homes.XLSX")
     assert grid(table)[1:] == [["2024-02-01", "007", repr(1 / 3)], ["", "a,b", "5"]]
     assert "'Homes'" in table.notes[0]
 
@@ -290,13 +290,11 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     csv.writer(out, delimiter=separator).writerows(rows)
     path = tmp_path_factory.getbasetemp() / "property.csv"
     path.write_bytes(out.getvalue().encode())
-    assert grid(read_table(path)) == rows
+    assert grid(read_sheet(path)) == rows
 
 
 def test_importing_stays_light():
-    code = (
-        "import sys, rowfit.reading; print({'scipy', 'matplotlib', 'tensorflow'} & {*sys.modules})"
-    )
+    code = "import sys, rowfit.table; print({'scipy', 'matplotlib', 'tensorflow'} & {*sys.modules})"
     root = Path(__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
 
@@ -318,7 +316,8 @@ def test_importing_stays_light():
     ],
 )
 def test_published_files(name, encoding, target, n_rows, mean):
-    frame, _, _ = read_columns(read_table(SHARED / name, encoding), Reading())
+    sheet = read_sheet(SHARED / name, encoding)
+    frame, _, _ = read_columns(sheet.cells, sheet.separator, Reading())
     assert len(frame) == n_rows
     assert frame[target].mean() == pytest.approx(mean, rel=1e-5)
     if name == "SeoulBikeData.csv":

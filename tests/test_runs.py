@@ -10,14 +10,18 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
-from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+from tensorboard.plugins.hparams.metadata import (
+    parse_experiment_plugin_data,
+    parse_session_start_info_plugin_data,
+)
 from tensorboard.util.tensor_util import make_ndarray
 
 import rowfit
 import train_dnn
 import train_linear
 from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
-from rowfit import outputs, runs
+from rowfit import files, runs
+from rowfit.table import open_sheet
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
@@ -42,13 +46,52 @@ def test_a_networks_events():
         result["validation_rmse"], rel=1e-5
     )
     assert curve(run / "train", "rmse")[500] == pytest.approx(result["train_rmse"], rel=0.02)
-    assert curve(run / "train", "learning_rate")[500] == pytest.approx(0.009)
-    assert curve(run / "train", "loss")[500] < curve(run / "train", "loss")[10] / 2
-    assert curve(run / "train", "plain/hidden_1/weights")[500][:, 2].sum() == 90
+    assert curve(run / "train", "training/learning_rate")[500] == pytest.approx(0.009)
+    assert (
+        curve(run / "train", "training/loss")[500] < curve(run / "train", "training/loss")[10] / 2
+    )
+    assert curve(run / "train", "weights/plain/hidden_1/weights")[500][:, 2].sum() == 90
     assert any("hidden_2" in node.name for node in events(run).Graph().node)
     assert hparams(run)["optimizer"].string_value == "adam"
-    assert curve(run, "report")[0][2] == (run / "report.png").read_bytes()
+    assert curve(run, "summary/report")[0][2] == (run / "report.png").read_bytes()
     assert result["mean_baseline_rmse"] == pytest.approx(115_400, rel=0.03)
+
+
+def test_every_network_run_logs_one_rmse_curve_and_it_is_the_first_chart():
+    path = table(**wavy())
+    for recipe in ("default", "adam"):
+        run = train_dnn.train(train_dnn.Settings(data=path, recipe=recipe, pauses=10, steps=200))
+        tags = {tag for folder in (run, run / "train") for tag in events(folder).Tags()["tensors"]}
+        assert min(tag for tag in tags if not tag.startswith("_")) == "rmse"
+        assert ("teams/sharp/rmse" in tags) == (recipe == "default")
+        points = curve(run / "validation", "rmse")
+        assert list(points) == list(range(20, 201, 20))
+        assert points[20] > points[200] == pytest.approx(metrics(run)["validation_rmse"])
+
+
+def test_hparams_opens_on_the_scores_and_holds_the_values_really_used():
+    run = train_dnn.train(train_dnn.Settings(data=table(**wavy())))
+    content = events(run).PluginTagToContent("hparams")["_hparams_/experiment"]
+    columns = parse_experiment_plugin_data(content)
+    assert {"hidden_units", "learning_rate"} < {
+        info.name for info in columns.hparam_infos if info.differs
+    }
+    assert columns.metric_infos[0].name.tag == "scores/validation_rmse"
+    row = hparams(run)
+    assert (row["batch_size"].number_value, row["steps"].number_value) == (128, int(12 * 510**0.5))
+    assert row["loss"].string_value == "mse / huber"
+
+
+@pytest.mark.parametrize("broken", ["diagnosis.of_table", "report.draw", "board.Board.histograms"])
+@pytest.mark.parametrize("trainer", [train_dnn, train_linear])
+def test_a_failure_in_explaining_never_costs_the_model(broken, trainer, monkeypatch, capsys):
+    monkeypatch.setattr(f"rowfit.explain.{broken}", lambda *_: 1 / 0)
+    options = {"recipe": "adam", "steps": 20, "pauses": 2} if trainer is train_dnn else {}
+    run = trainer.train(trainer.Settings(data=table(**wavy()), **options))
+    assert rowfit.load(run).predict(pd.DataFrame(wavy(5))).notna().all(axis=None)
+    said = capsys.readouterr().out
+    assert ("ZeroDivisionError" in said) == (trainer is train_dnn or "board" not in broken)
+    assert ("Diagnosis" in said) == ("diagnosis" not in broken)
 
 
 def test_a_linear_runs_events():
@@ -69,7 +112,7 @@ def test_runs_started_together_get_their_own_folders():
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter():
     Path("p.csv").write_text("old")
-    with pytest.raises(KeyboardInterrupt), outputs.whole(Path("p.csv")) as scratch:
+    with pytest.raises(KeyboardInterrupt), files.whole(Path("p.csv")) as scratch:
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("p.csv", "old")]
@@ -91,7 +134,7 @@ def test_ctrl_c_keeps_a_usable_run_and_a_killed_run_is_never_picked(how):
         child.wait(120)
     finally:
         child.kill()
-    newest = runs.newest_for(Path("out"), path, "utf-8")
+    newest = runs.newest_for(Path("out"), lambda names: open_sheet(path, names=names))[0]
     assert (newest == earlier) == (how == "SIGKILL")
     if how == "SIGINT":
         rows = pd.DataFrame(wavy(seed=1))

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rowfit.errors import InputError
-from rowfit.scaling import Standardizer, fit_scale, skew
+from rowfit.learn.standardizing import Standardizer
+from rowfit.prepare.scaling import fit_scale, skew
 
 VALUES = np.array([0.0, 1.0, 3.0, 8.0])
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import visualize
 from conftest import table, wavy
-from rowfit import plots
+from rowfit.explain import plots
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """Error and fit time on a folder of tables, and what each ingredient of the default adds."""
 
-import io
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +10,10 @@ import pandas as pd
 import normalize
 import train_dnn
 from benchmarks import ROOT, apart, newest_run, peers, process
-from rowfit import outputs
+from rowfit import files
 from rowfit.errors import require
-from rowfit.least_squares import rmse
-from rowfit.tables import print_table
+from rowfit.explain.printing import print_table
+from rowfit.learn.least_squares import rmse
 
 MODELS = ["CatBoost", "rowfit", "rowfit fast", "RealMLP", "LightGBM", "scikit-learn MLP"]
 WITHOUT: dict[str, dict[str, Any]] = {
@@ -86,7 +84,7 @@ def ours(recipe: str, seed: int, train: Path, test: Path, out: Path) -> dict[str
     actual, prediction, lower, upper = pd.read_csv(output).iloc[:, -4:].to_numpy().T
     return {
         "rmse": rmse(prediction - actual),
-        "seconds": outputs.read_json(run / "metrics.json")["fit_seconds"],
+        "seconds": files.read_json(run / "metrics.json")["fit_seconds"],
         "process seconds": whole,
         "coverage": np.mean((lower <= actual) & (actual <= upper)),
     }
@@ -105,7 +103,7 @@ def geometric_mean(table: pd.DataFrame) -> pd.Series:
 
 
 def draw(errors: pd.Series, seconds: pd.Series, tables: int, path: Path) -> None:
-    from rowfit import plots
+    from rowfit.explain import plots
 
     figure = plots.figure(7, 4.2, layout="constrained")
     axes = figure.subplots()
@@ -139,7 +137,7 @@ def ingredients(tables: list[Path], seeds: int) -> None:
 
 
 def without_each(train: Path, seed: int) -> list[float]:
-    with redirect_stdout(io.StringIO()):
-        data = normalize.prepare(normalize.Settings(data=train, test_size=0.2, split_seed=seed))
-    models = (train_dnn.fit(train_dnn.Settings(**off), data).model for off in WITHOUT.values())
-    return [rmse(model.predict_scaled(data.x[data.test]) - data.y[data.test]) for model in models]
+    data = normalize.prepare(normalize.Settings(data=train, test_size=0.2, split_seed=seed))
+    plans = (train_dnn.plan_teams(train_dnn.Settings(**off), data) for off in WITHOUT.values())
+    models, test = (train_dnn.fit(each, data).model for each in plans), data.split.test
+    return [rmse(model.predict_scaled(data.x[test]) - data.y[test]) for model in models]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rowfit.least_squares import rmse
+from rowfit.learn.least_squares import rmse
 
 
 def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:

@@ -1,9 +1,7 @@
 """Whole-process time and peak memory of every command, beside plain ways of doing the same."""
 
-import io
 import time
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +12,10 @@ import normalize
 import rowfit
 import train_dnn
 from benchmarks import ROOT, apart, newest_run, peers, process
-from rowfit import least_squares, outputs
-from rowfit.cells import Reading, read_columns
-from rowfit.reading import read_for_training
-from rowfit.tables import print_table
+from rowfit import files
+from rowfit.explain.printing import print_table
+from rowfit.learn import least_squares
+from rowfit.table import Reading, Table, open_sheet
 
 SHAPES = {
     "50": (50, 5),
@@ -54,36 +52,22 @@ def commands(out: Path) -> None:
         rows.append([line, *process(ROOT / script, *flags, "--out", out)])
     wrong = process(ROOT / "train_dnn.py", "--target", "nope", "--out", out, succeeds=False)
     print_table(["command", "seconds", "peak GB"], [*rows, ["a wrong column name", *wrong]])
-    plain, logged, pictures = apart(overheads, out)
-    print(f"The default fit takes {plain:.2f} s without logging and {logged:.2f} s with it.")
-    print(f"Its pictures, graph and HParams take {pictures:.2f} s.")
     split = apart(write_split, out)
     if catboost := apart(peers.score, "CatBoost", *split[:2]):
         print(f"Same split, test RMSE: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}.")
 
 
-def overheads(out: Path) -> tuple[float, float, float]:
-    from rowfit import board, scoring
-
-    settings, fits = train_dnn.Settings(out=out), []
-    with redirect_stdout(io.StringIO()), board.Board(out / "logging") as log:
-        data = normalize.prepare(settings)
-        for on_pause in (None, log.pause) * 3:
-            fits.append(train_dnn.fit(settings, data, on_pause))
-        metrics = scoring.score(fits[-1], data, settings, False)
-        pictures = seconds(scoring.illustrate, out, log, fits[-1], vars(settings), metrics)
-    return min(f.seconds for f in fits[::2]), min(f.seconds for f in fits[1::2]), pictures
-
-
 def write_split(out: Path) -> tuple[Path, Path, float]:
     """The default run's rows as files for a peer, and our test RMSE on them."""
-    with redirect_stdout(io.StringIO()):
-        data = normalize.prepare(normalize.Settings())
-    table = pd.DataFrame(np.column_stack([data.encoding.unscale(data.x), data.y]))
-    table[~data.test].to_csv(out / "train.csv", index=False)
-    table[data.test].to_csv(out / "test.csv", index=False)
-    predicted = train_dnn.fit(train_dnn.Settings(), data).model.predict_scaled(data.x[data.test])
-    return out / "train.csv", out / "test.csv", least_squares.rmse(predicted - data.y[data.test])
+    settings = train_dnn.Settings()
+    data = normalize.prepare(settings)
+    table = pd.DataFrame(np.column_stack([data.encoder.unscale(data.x), data.y]))
+    test = data.split.test
+    table[~test].to_csv(out / "train.csv", index=False)
+    table[test].to_csv(out / "test.csv", index=False)
+    model = train_dnn.fit(train_dnn.plan_teams(settings, data), data).model
+    error = least_squares.rmse(model.predict_scaled(data.x[test]) - data.y[test])
+    return out / "train.csv", out / "test.csv", error
 
 
 def run(only: Sequence[str], out: Path) -> None:
@@ -115,7 +99,7 @@ def run(only: Sequence[str], out: Path) -> None:
         )
 
         error, one_row = apart(use_model, run, test)
-        fit = outputs.read_json(run / "metrics.json")["fit_seconds"]
+        fit = files.read_json(run / "metrics.json")["fit_seconds"]
         print(f"Fit: rowfit {fit:.1f} s, RMSE {error:.4f}. One row: {1000 * one_row:.1f} ms.")
         if catboost := apart(peers.score, "CatBoost", table, test):
             print(f"Fit: CatBoost {catboost['seconds']:.1f} s, RMSE {catboost['rmse']:.4f}.")
@@ -158,7 +142,7 @@ def use_model(run: Path, test: Path) -> tuple[float, float]:
 
 def reading(table: Path) -> tuple[float, float]:
     ours = min(
-        seconds(lambda: read_columns(read_for_training(table, "utf-8"), Reading()))
+        seconds(lambda: Table.infer(open_sheet(table, keep_text=False), Reading()))
         for _ in range(3)
     )
     return ours, min(seconds(pd.read_csv, table) for _ in range(3))

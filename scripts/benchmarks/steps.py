@@ -1,14 +1,17 @@
 """Time per training step of the two tutorial networks, after compilation."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 import experiment
+import train_dnn
 from benchmarks import apart
-from rowfit.tables import print_table
+from rowfit.explain.printing import print_table
 
 
 def run() -> None:
@@ -31,7 +34,8 @@ def run() -> None:
 
 def problem(recipe: str) -> tuple[Any, np.ndarray, np.ndarray, int]:
     settings, data = experiment.tutorial(recipe)
-    x, y = data.x[data.train].astype("f"), (data.y[data.train] / 1000).astype("f")
+    settings, train = train_dnn.plan_teams(settings, data)["plain"], data.split.train
+    x, y = data.x[train].astype("f"), (data.y[train] / 1000).astype("f")
     return settings, x, y, 960 if settings.batch_size else 200
 
 
@@ -45,24 +49,21 @@ def best_time(block: Callable[[], object], steps: int) -> float:
 
 
 def ours(recipe: str) -> float:
-    import improving
-    from rowfit import loop
+    """train_dnn.py's own step. Scoring at each pause is left out, as it is for the peers."""
+    from rowfit.learn import loop
 
-    settings, x, y, steps = problem(recipe)
-    activations = (settings.activation * 2)[:2]
-    network = improving.Network(x, np.random.default_rng(0), (10, 10), activations, "tutorial")
-    optimizer = improving.make_optimizer("adam", settings.learning_rate)
-    blocks = loop.train(
-        network,
-        improving.rmse,
-        optimizer,
-        [x],
-        y,
-        steps=6 * steps,
-        blocks=6,
-        batch_size=settings.batch_size,
-    )
-    return best_time(lambda: next(blocks), steps)
+    steps, repeat, times = problem(recipe)[-1], loop.repeat, []
+
+    def timed(*arguments: Any) -> Iterator[loop.Pause]:
+        blocks = repeat(*arguments)
+        times.append(best_time(lambda: next(blocks), steps))
+        yield from blocks
+
+    settings, data = experiment.tutorial(recipe)
+    plans = train_dnn.plan_teams(replace(settings, steps=7 * steps, pauses=7, jit=True), data)
+    with patch.object(loop, "repeat", timed):
+        train_dnn.fit(plans, data)
+    return times[0]
 
 
 def keras_fit(recipe: str, tuned: bool, cached: bool) -> float:

@@ -1,0 +1,116 @@
+"""rowfit.Regressor: train_dnn.py as a scikit-learn regressor."""
+
+import inspect
+import warnings
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, validation
+
+from rowfit import console, files, runs
+from rowfit.errors import require
+from rowfit.explain import scores
+from rowfit.prepare.request import NAMES
+from rowfit.table import Unread
+
+normalize, train_dnn = console.scripts("normalize", "train_dnn")
+
+# fit() is handed its rows, and trains on them all, so these settings have no meaning here.
+NOT_HERE = ("data", "target", "out", "encoding", "test_size", "test_data")
+# Edits to the network in train_dnn.py count. Those in normalize.py are about another table.
+DEFAULTS = {
+    field.name: None if field.name in NAMES else field.default
+    for field in fields(train_dnn.Settings)
+    if field.name not in NOT_HERE
+}
+
+
+class Regressor(RegressorMixin, BaseEstimator):
+    """Takes train_dnn.py's settings by name. None leaves a setting to the recipe."""
+
+    def __init__(self, **settings: Any) -> None:
+        inspect.signature(Regressor).bind(**settings)  # It refuses a name that isn't a setting.
+        for name, value in (DEFAULTS | settings).items():
+            setattr(self, name, value)
+
+    def fit(self, X: Any, y: Any) -> "Regressor":
+        validation.validate_data(self, X, y, skip_check_array=True)
+        frame, targets = _as_frame(X, least_rows=2), _as_targets(y)
+        validation.check_consistent_length(frame, targets)
+        if not hasattr(self, "feature_names_in_"):  # Then the columns go by position.
+            frame, name = frame.set_axis(range(frame.shape[1]), axis=1), frame.shape[1]
+        else:
+            name = files.free_name(str(getattr(y, "name", None) or "y"), frame.columns)
+        frame = pd.concat([frame.reset_index(drop=True), targets.rename(name)], axis=1)
+
+        own = dict.fromkeys(NOT_HERE) | {"data": frame, "test_size": 0}
+        settings = train_dnn.Settings(**self.get_params() | own)
+        data = normalize.prepare(train_dnn.with_recipe(settings))
+        for note in data.table.notes:
+            if isinstance(note, Unread):
+                warnings.warn(note, stacklevel=2)
+        plans = train_dnn.plan_teams(settings, data)
+        result = train_dnn.fit(plans, data)
+        self.model_ = result.model
+        self.config_ = scores.configuration(plans, data)
+        self.metrics_ = scores.of_network(result, data, interrupted=False)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One number a row."""
+        return self.predict_interval(X)["prediction"].to_numpy(copy=True)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """The columns prediction, lower and upper."""
+        validation.check_is_fitted(self)
+        frame = _as_frame(X, least_rows=0)
+        if not (hasattr(self, "feature_names_in_") and isinstance(X, pd.DataFrame)):
+            validation.validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
+            names = getattr(self, "feature_names_in_", range(frame.shape[1]))
+            frame = frame.set_axis(names, axis=1)
+        return self.model_.predict(frame, coverage)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write a run folder for `rowfit.load` and predict.py. It must be new or empty."""
+        validation.check_is_fitted(self)
+        run = Path(folder)
+        is_free = not run.exists() or (run.is_dir() and not any(run.iterdir()))
+        require(is_free, f"{run} exists already, and a run never overwrites anything.")
+        files.write_json(run / "config.json", self.config_)
+        runs.finish(run, self.model_, self.metrics_)
+        return run
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+# scikit-learn finds an estimator's settings in this signature, and help() shows it.
+Regressor.__init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
+    + [inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY, default=v) for k, v in DEFAULTS.items()]
+)
+
+
+def _as_frame(X: Any, least_rows: int) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    X = np.array(X, dtype=object) if isinstance(X, list) else X  # Or numbers would become text.
+    array = validation.check_array(
+        X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows
+    )
+    return pd.DataFrame(array).infer_objects()
+
+
+def _as_targets(y: Any) -> pd.Series:
+    if not isinstance(y, pd.Series):
+        y = pd.Series(validation.column_or_1d(y, warn=True))
+    y = y.reset_index(drop=True).infer_objects()
+    if isinstance(y.dtype, pd.CategoricalDtype):
+        y = y.astype(object).infer_objects()
+    return y.astype(float) if y.dtype.kind == "b" else y

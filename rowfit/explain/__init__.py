@@ -1,0 +1,1 @@
+"""Telling people about a run: scores, diagnosis, pictures and TensorBoard."""

@@ -1,0 +1,116 @@
+"""Writing to TensorBoard."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rowfit.backend import tf  # isort: skip (it has to load before TensorBoard's plug-ins do)
+
+import numpy as np
+from tensorboard.plugins.histogram.summary_v2 import histogram_pb
+from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
+from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.plugins.image.metadata import create_summary_metadata
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+
+from rowfit.text import quote, words
+
+# HParams opens on five settings, and on the scores.
+FIRST = ["hidden_units", "learning_rate", "optimizer", "recipe", "steps"]
+OTHERS = ["activation", "batch_size", "clip_norm", "data", "dropout", "initializer", "l2", "loss"]
+OTHERS += ["bins", "members", "neighbours", "scaling", "schedule", "seed", "teams", "weight_decay"]
+SCORES = {"validation_rmse": "validation RMSE", "test_rmse": "test RMSE"}
+SCORES |= {"train_rmse": "training RMSE", "leave_one_out_rmse": "leave-one-out RMSE"}
+
+
+class Board:
+    """A run's event files. Each subfolder is a TensorBoard run, so equal tags overlay.
+
+    TensorBoard sorts its charts by tag, so a network's other tags all sort after "rmse".
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.lock = folder, threading.Lock()
+        self.writers: dict[str, Any] = {}
+
+    def __enter__(self) -> "Board":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for writer in self.writers.values():
+            writer.close()
+
+    def writer(self, subfolder: str = "") -> Any:
+        with self.lock:
+            if subfolder not in self.writers:
+                path = str(self.folder / subfolder)
+                # Without a queue, TensorBoard shows each point as soon as it is written.
+                self.writers[subfolder] = tf.summary.create_file_writer(path, max_queue=0)
+            return self.writers[subfolder].as_default()
+
+    def write(self, summaries: Iterable[Any], step: int, subfolder: str = "") -> None:
+        """Summaries that NumPy made, in one call: far quicker than a tf.summary call for each."""
+        with self.writer(subfolder):
+            merged = b"".join(summary.SerializeToString() for summary in summaries)
+            tf.summary.experimental.write_raw_pb(merged, step)
+
+    def scalars(self, values: Mapping[str, float], step: int, subfolder: str = "") -> None:
+        with np.errstate(over="ignore"):  # A diverged cost doesn't fit TensorBoard's float32.
+            self.write([scalar_pb(tag, value) for tag, value in values.items()], step, subfolder)
+
+    def curve(self, tag: str, values: Any, steps: Any = None) -> None:
+        """A whole curve at once; a very long one is thinned."""
+        points = list(zip(range(len(values)) if steps is None else steps, values, strict=True))
+        for step, value in points[:: 1 + len(points) // 5000]:
+            self.scalars({tag: value}, step)
+
+    def histograms(self, values: Mapping[str, np.ndarray], step: int, subfolder: str) -> None:
+        samples = {tag: v.ravel()[:: v.size // 1000 | 1] for tag, v in values.items()}
+        self.write([histogram_pb(tag, v) for tag, v in samples.items()], step, subfolder)
+
+    def graph(self, function: Any, *inputs: Any) -> None:
+        traced = tf.function(function, autograph=False).get_concrete_function(*inputs)
+        with self.writer():
+            tf.summary.graph(traced.graph)
+
+    def settings(self, values: Mapping[str, Any], scores: Mapping[str, float]) -> None:
+        """One row of the HParams table, which takes only plain values."""
+        values = {k: v.name if isinstance(v, Path) else v for k, v in values.items()}
+        plain = {k: v if isinstance(v, bool | int | float) else words(v) for k, v in values.items()}
+        trial = f"{self.folder.parent.name}/{self.folder.name}"  # or equal settings would be merged
+        self.write([hparams.hparams_pb(plain, trial_id=trial)], 0)
+        known = {f"scores/{name}": score for name, score in scores.items() if np.isfinite(score)}
+        self.scalars(known, 0)
+
+    def columns(self) -> None:
+        """Without this, HParams would open on whichever settings and curves sort first."""
+        settings = [
+            api_pb2.HParamInfo(name=name, differs=name in FIRST)  # It shows those that "differ".
+            for name in FIRST + OTHERS
+        ]
+        scores = [
+            hparams.Metric(f"scores/{k}", display_name=v).as_proto() for k, v in SCORES.items()
+        ]
+        experiment = api_pb2.Experiment(hparam_infos=settings, metric_infos=scores)
+        content = plugin_data_pb2.HParamsPluginData(experiment=experiment)
+        with self.writer():
+            tf.summary.write(
+                metadata.EXPERIMENT_TAG, 0, 0, metadata.create_summary_metadata(content)
+            )
+
+    def picture(self, path: Path) -> None:
+        png = path.read_bytes()
+        width, height = (str(int.from_bytes(png[at : at + 4])) for at in (16, 20))  # PNG's header
+        with self.writer():
+            tag = f"summary/{path.stem}"
+            tf.summary.write(tag, [width, height, png], 0, create_summary_metadata("", ""))
+
+
+def invitation(logdir: Path) -> str:
+    """The command that opens TensorBoard, also where the environment has not been activated."""
+    ours = shutil.which("tensorboard", path=Path(sys.executable).parent)
+    program = quote(ours) if ours and ours != shutil.which("tensorboard") else "tensorboard"
+    return f"To see the curves:\n  {program} --logdir {quote(logdir)}"

@@ -1,0 +1,158 @@
+"""Why a run went wrong: the checks. Their words are in findings.py."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rowfit.explain import layers
+from rowfit.explain.findings import Finding, finding, score_finding
+from rowfit.learn.least_squares import Solution, rmse
+from rowfit.prepare.dataset import Dataset
+from rowfit.text import listed, number, quote
+
+if TYPE_CHECKING:
+    from rowfit.assembly import Fit
+
+Plan = Mapping[str, Any]  # a team's settings
+
+
+def of_network(fit: "Fit", plan: Plan, mean: float, line: float) -> Iterator[Finding]:
+    """`plan` is the leading team's; `mean` and `line` are the baselines' validation RMSE."""
+    examples, team, gentler = fit.examples, fit.leader, plan["learning_rate"] / 10
+    share = fit.validation.std() / (examples.y[examples.folds.is_validation].std() or 1)
+    if share < 0.1:
+        yield finding("constant", share=share, rate=gentler)
+    if fit.validation_rmse > 0.98 * mean:
+        yield score_finding("mean", fit.validation_rmse, mean)
+    elif fit.validation_rmse > 0.99 * line or fit.linear_share > 0.8:
+        yield score_finding("linear", fit.validation_rmse, line)
+    if team.train_rmse[-1] > 0.95 * examples.y.std() and line < 0.9 * mean:
+        yield score_finding("stalled", team.train_rmse[-1], line)
+
+    rows = team.watched[:: 1 + len(team.watched) // 1000]
+    inputs = team.team.arguments(examples.inputs.take(rows))
+    sizes = np.sqrt(np.mean(inputs[0].astype(float) ** 2, axis=0))
+    if not plan["standardize"] and not 0.01 < sizes.max() < 20:
+        yield finding("inputs", low=number(sizes.min(), 2), high=number(sizes.max(), 2))
+    target = team.team.scale.apply(examples.y[rows])
+    if plan["target_unit"] and (rmse(target) > 10 or target.std() < 0.01):
+        yield finding("target", size=number(rmse(target), 3))
+    if layers.mixes_rows(team.team.graph, inputs):
+        yield finding("mixing")
+    saturated, dead = layers.stuck_shares(team.network, inputs)
+    if saturated > 0.2:
+        yield finding("saturated", share=saturated, rate=gentler)
+    if dead > 0.5:
+        yield finding("dead", share=dead, rate=gentler)
+    yield from _of_curves(fit, plan, min(mean, line))
+
+
+def _of_curves(fit: "Fit", plan: Plan, baseline: float) -> Iterator[Finding]:
+    team = fit.leader
+    curve, best = np.array(team.validation_rmse), int(np.argmin(team.validation_rmse))
+    # Keeping the best weights repairs a mild case, so then only a severe one is worth a word.
+    limit = 1.25 if plan["keep_best"] else 1.1
+    rose = all(t.validation_rmse[-1] > limit * min(t.validation_rmse) for t in fit.histories)
+    # It can also be over before the first pause, and then there are no good weights to keep.
+    at_once = all(
+        t.train_rmse[0] < 0.7 * baseline < 0.7 * min(t.validation_rmse) for t in fit.histories
+    )
+    if at_once or (rose and team.train_rmse[-1] < team.train_rmse[best]):
+        yield finding(
+            "overfit",
+            step=team.steps[best],
+            best=number(curve[best]),
+            last=number(curve[-1]),
+            training=number(team.train_rmse[-1]),
+            kept="The best weights were kept, but less may do better. " * plan["keep_best"],
+            steps=max(1, team.steps[best] // 2),
+        )
+    # A falling learning rate flattens the end of any curve, so then look further back.
+    since = max(0, int(len(curve) * (0.75 if plan["schedule"] == "constant" else 0.6)) - 1)
+    gain = 1 - curve[-1] / (curve[: since + 1].min() or 1)
+    worth_it = curve[-1] > 0.1 * fit.examples.y.std()  # A noiseless table improves for ever.
+    if gain > 0.1 and worth_it and curve[-1] < 1.01 * curve[best]:
+        evidence = f"the held-out RMSE fell by {gain:.0%} after step {team.steps[since]:,}"
+        yield finding("improving", evidence=evidence, flag=f"--steps {10 * team.steps[-1]}")
+
+
+def of_line(
+    data: Dataset, exact: Solution, descended: np.ndarray, errors: np.ndarray, epochs: int
+) -> Iterator[Finding]:
+    """`errors` are the leave-one-out errors."""
+    tied = [data.encoder.features[j].name for j in np.flatnonzero(exact.collinear())]
+    if len(exact.theta) > exact.rows:
+        yield finding("wide", count=len(exact.theta), rows=exact.rows)
+    elif tied:
+        yield finding("collinear", names=listed(tied, 12))
+    mean = data.y.std() * exact.rows / (exact.rows - 1)  # its leave-one-out RMSE
+    if rmse(errors) > 0.98 * mean:
+        yield score_finding("mean", rmse(errors), mean)
+    reached, best = np.sqrt([exact.mse(descended), exact.mse(exact.theta)])
+    if reached > 1.01 * best + 0.001 * mean:
+        evidence = f"descent's RMSE is {number(reached)}, and the exact solution's {number(best)}"
+        yield finding("improving", evidence=evidence, flag=f"--epochs {10 * epochs}")
+
+
+def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
+    """`line` is least squares on the training rows."""
+    rows = np.flatnonzero(data.split.train)[:: 1 + data.split.train.sum() // 20_000]
+    y, features = data.y[rows], data.encoder.features
+
+    if len(y) > 20 and len(data.encoder.columns) > 1:
+        # Ranks catch a rescaled or logged copy of the target, as well as a plain one.
+        ranks = _scored_ranks(y)
+        likeness = np.abs([np.mean(_scored_ranks(column) * ranks) for column in data.x[rows].T])
+        if likeness.max() > 0.995:
+            name = features[likeness.argmax()].column
+            yield finding("leak", name=name, likeness=likeness.max(), quoted=quote(name))
+    r_squared, effects = line.r_squared(line.theta), np.abs(line.theta[1:])
+    if r_squared > 0.999 and line.rows > 2 * len(line.theta):
+        main = [features[j].column for j in np.argsort(-effects)[:3] if effects[j] > y.std() / 100]
+        yield finding("exact", r_squared=r_squared, names=", ".join(map(repr, dict.fromkeys(main))))
+    if cap := find_cap(data.y[data.split.train]):
+        yield finding("capped", cap=number(cap[0], 6), share=cap[1])
+    yield from _shift(data, rows)
+
+
+def find_cap(values: np.ndarray) -> tuple[float, float] | None:
+    """A pile of rows at the largest value, far higher than at the next ones: (value, share)."""
+    at_top = values == values.max()
+    if at_top.sum() < max(5, len(values) / 100):
+        return None
+    counts = np.unique(values, return_counts=True)[1]
+    is_cap = len(counts) > 20 and counts[-1] >= 5 * counts[-11:-1].mean()
+    return (values.max(), at_top.mean()) if is_cap else None
+
+
+def _shift(data: Dataset, train: np.ndarray) -> Iterator[Finding]:
+    columns = {data.encoder.target: data.y}
+    for j, feature in enumerate(data.encoder.features):
+        if feature.column != data.request.time_column and feature.role != "mean":
+            columns[feature.name] = data.x[:, j]
+    gaps, least = [], 0.5 if data.request.group_column else 0.2  # Groups always differ a bit.
+    for part, mask in (("validation", data.split.validation), ("test", data.split.test)):
+        if mask.any():
+            held = np.flatnonzero(mask)[:: 1 + mask.sum() // 5000]
+            gap, name = max((_gap(v[train], v[held]), name) for name, v in columns.items())
+            # Chance alone gives some column a gap this wide in one run in ten thousand.
+            chance = np.sqrt(np.log(2e4 * len(columns)) / 2 * (1 / len(train) + 1 / len(held)))
+            gaps += [(gap, part, name)] if gap > max(least, chance) else []
+    if gaps:
+        gap, part, name = max(gaps)
+        yield finding("shift", gap=gap, part=part, name=name)
+
+
+def _gap(a: np.ndarray, b: np.ndarray) -> float:
+    """Kolmogorov and Smirnov's statistic, without the second that scipy.stats takes to load."""
+    a, b, both = np.sort(a), np.sort(b), np.sort(np.concatenate([a, b]))
+    return np.abs(
+        a.searchsorted(both, "right") / len(a) - b.searchsorted(both, "right") / len(b)
+    ).max()
+
+
+def _scored_ranks(values: np.ndarray) -> np.ndarray:
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[codes]
+    return (ranks - ranks.mean()) / (ranks.std() or 1)

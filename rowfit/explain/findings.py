@@ -1,0 +1,72 @@
+"""What the diagnosis can say: one sentence with the evidence, then what to change."""
+
+from typing import Any
+
+from rowfit.explain.printing import say
+from rowfit.text import number
+
+Finding = tuple[str, str]  # its name and its words
+
+SENTENCES = {
+    # The scores
+    "constant": """The predictions are nearly constant: their spread is {share:.1%} of the target's.
+        Either the columns say nothing, or training is stuck: try --target-unit 0, or
+        --learning-rate {rate:g}.""",
+    "mean": """The model is no better than predicting the mean: its held-out RMSE is {score}
+        against {baseline}. If nothing else here explains it, the columns say little about the
+        target: check --target and --features.""",
+    "linear": """The network is no better than least squares: its validation RMSE is {score}
+        against {baseline}. If it is not already --recipe default with a nonlinear activation, try
+        that. If it is, the table is close to linear, and train_linear.py will do.""",
+    # The network
+    "stalled": """The network barely learned: its training RMSE is still {score}, where least
+        squares reaches {baseline}. Try --learning-rate 0.01, or more --steps.""",
+    "inputs": """The inputs are badly scaled: their typical sizes run from {low} to {high}, and a
+        network expects about 1. Use --scaling auto.""",
+    "target": """The target is badly scaled: the network must reach values near {size} from weights
+        made for values near 1, which can hold it at the mean for many steps. Use --target-unit 0
+        to standardize it.""",
+    "saturated": """Units are saturated: {share:.0%} of a layer's outputs sit where the activation
+        is flat, so they barely learn. Scale the target and the inputs (--target-unit 0 --scaling
+        auto), or use --learning-rate {rate:g}.""",
+    "dead": """Units are dead: {share:.0%} of a layer's units are off for every row, and can't
+        recover. Use --learning-rate {rate:g}.""",
+    "mixing": """A layer mixes rows: a row's prediction changes with the rows beside it. Between
+        layers a tensor is [members, units, rows], so work along axis 1, not the last.""",
+    "overfit": """The network overfitted: its held-out RMSE was {best} at step {step:,} and ended
+        at {last}, while its training RMSE fell to {training}. {kept}Use --steps {steps}, or raise
+        --weight-decay.""",
+    "improving": """Training was still improving when it stopped: {evidence}. Use {flag}.""",
+    # The table
+    "leak": """The column {name!r} gives the target away: their rank correlation is {likeness:.4f}.
+        Unless it is known before the target is, use --drop {quoted}.""",
+    "exact": """Least squares fits the target almost exactly (R² = {r_squared:.5f}), mostly from
+        {names}. If the target was computed from such columns, leave them out with --drop.""",
+    "capped": """The target looks capped at {cap}: {share:.1%} of the training rows have exactly
+        that value, so the model can't learn what lies beyond it. No setting cures this: get the
+        uncapped values, or read a prediction near the cap as a lower bound.""",
+    "shift": """The {part} rows differ from the training rows, most in {name!r}: their
+        distributions are {gap:.0%} apart. If new rows will differ like this, trust the {part}
+        score. If not, split at random, without --time-column, --group-column or --test-data.""",
+    "wide": """There are more coefficients ({count}) than rows ({rows}), so many fits are equally
+        exact, and this is the one with the smallest θ. Judge it by its leave-one-out RMSE, and try
+        a larger --l2.""",
+    "collinear": """These columns are collinear: {names}. Some can be computed from the others, so
+        the data can't say how to share their effect. The predictions are still right, and this is
+        the fit with the smallest θ. To read the coefficients one by one, --drop the spare ones.""",
+}
+
+
+def finding(kind: str, /, **evidence: Any) -> Finding:
+    return kind, " ".join(SENTENCES[kind].split()).format(**evidence)
+
+
+def score_finding(kind: str, score: float, baseline: float) -> Finding:
+    return finding(kind, score=number(score), baseline=number(baseline))
+
+
+def show(findings: dict[str, str]) -> None:
+    print("Diagnosis:" if findings else "Diagnosis: nothing looks wrong.")
+    for sentence in findings.values():
+        say(f"- {sentence}")
+    print()

@@ -1,0 +1,117 @@
+"""What a network's run says: its settings, its scores, its diagnosis and its pictures."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rowfit import runs
+from rowfit.assembly import Fit
+from rowfit.explain import diagnosis, findings, report
+from rowfit.explain.board import SCORES, Board
+from rowfit.explain.importance import importance
+from rowfit.explain.printing import optional, print_table, say
+from rowfit.explain.scores import Values
+from rowfit.learn import least_squares
+from rowfit.learn.least_squares import Solution, rmse
+from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.request import NAMES
+from rowfit.text import describe, words
+
+SHOWN = ("hidden_units", "activation", "loss", "optimizer", "learning_rate", "steps", "batch_size")
+
+
+def announce(config: Values, typed: Mapping[str, Any]) -> None:
+    """Print the settings that a course teaches, and any others that the user typed."""
+    names = [*SHOWN, *(n for n in typed if n not in (*SHOWN, *NAMES, "recipe", "out"))]
+    shared = {name: _brief(name, config[name]) for name in names if config[name] is not None}
+    say(f"Recipe {config['recipe']}: {describe(shared)}")
+    for team, plan in config["plans"].items():
+        if own := {name: _brief(name, plan[name]) for name in names if name not in shared}:
+            say(f"- team {team}: {describe(own)}")
+
+
+def _brief(name: str, value: Any) -> Any:
+    return value[0] if name == "activation" and len(set(value)) == 1 else value
+
+
+def baselines(data: Dataset) -> tuple[dict[str, list[float]], Solution]:
+    """Training, validation and test RMSE of two simple models, both fitted on the training rows."""
+    raw, split = data.encoder.unscale(data.x), data.split
+    line = least_squares.solve(raw[split.train], data.y[split.train])
+    predictions = {
+        "least squares": least_squares.predict(line.in_raw_units(), raw),
+        "predicting the mean": data.y[split.train].mean(),
+    }
+    parts = (split.train, split.validation, split.test)
+    scores = {name: [rmse((p - data.y)[rows]) for rows in parts] for name, p in predictions.items()}
+    return scores, line
+
+
+def explain(
+    run: Path, log: Board, fit: Fit, data: Dataset, config: Values, metrics: Values
+) -> None:
+    """The model is saved by now, so nothing here can cost it."""
+    with optional("the diagnosis"):
+        metrics |= diagnose(fit, data, config, metrics)
+        runs.write_metrics(run, metrics)
+    with optional("logging to TensorBoard"):
+        _log(log, fit, config, metrics)
+    with optional("report.png"):
+        _draw(run / "report.png", fit, config, metrics)
+        log.picture(run / "report.png")
+
+
+def diagnose(fit: Fit, data: Dataset, config: Values, metrics: Values) -> Values:
+    """Print the scores beside the baselines, then the findings."""
+    others, line = baselines(data)
+    ours = [metrics[f"{part}_rmse"] for part in ("train", "validation", "test")]
+    if metrics["interrupted"]:
+        print(f"Stopped at step {fit.leader.steps[-1]:,}. The best weights so far are kept.")
+    blend = ", ".join(f"{name} {weight:.0%}" for name, weight in fit.weights.items() if weight)
+    print(f"Trained in {fit.seconds:.1f} s." + f" Blend: {blend}." * (len(fit.weights) > 1))
+    header = [f"RMSE of {data.encoder.target}", "training", "validation", "test"]
+    print_table(header, [[name, *rmses] for name, rmses in ({"network": ours} | others).items()])
+
+    linear, mean = (rmses[1] for rmses in others.values())
+    found = dict(diagnosis.of_network(fit, config["plans"][fit.leader.team.name], mean, linear))
+    found |= diagnosis.of_table(data, line)
+    findings.show(found)
+    return {"mean_baseline_rmse": mean, "linear_baseline_rmse": linear, "findings": found}
+
+
+def _log(log: Board, fit: Fit, config: Values, metrics: Values) -> None:
+    last = max(history.steps[-1] for history in fit.histories)
+    log.scalars({"rmse": fit.train_rmse}, last, "train")
+    log.scalars({"rmse": fit.validation_rmse}, last, "validation")
+
+    plans, row = list(config["plans"].values()), {}
+    for name in config.keys() - {"plans", "out"}:
+        values = list(dict.fromkeys(_brief(name, p.get(name, config[name])) for p in plans))
+        row[name] = values[0] if len(values) == 1 else " / ".join(map(words, values))
+    row |= {"steps": last, "data": metrics["table"]}
+    log.columns()
+    log.settings(row, {name: metrics[name] for name in SCORES if name in metrics})
+    leader = fit.leader
+    example = leader.team.arguments(fit.examples.inputs.take(np.arange(1)))
+    log.graph(leader.network.__call__, *example)
+
+
+def _draw(path: Path, fit: Fit, config: Values, metrics: Values) -> None:
+    examples, target = fit.examples, metrics["target"]
+    rows = np.flatnonzero(examples.folds.is_validation)
+    lines = {
+        "the mean": metrics.get("mean_baseline_rmse", examples.y.std()),
+        "least squares": metrics.get("linear_baseline_rmse", 0.0),
+    }
+    report.draw(
+        path,
+        f"{metrics['table']}, recipe {config['recipe']}",
+        target,
+        partial(report.learning_curves, histories=fit.histories, baselines=lines, target=target),
+        examples.y[rows],
+        fit.validation,
+        importance(fit.predict_held_out, examples.x, examples.y, rows, examples.encoder),
+    )

@@ -1,0 +1,116 @@
+"""What every picture shares: colours, fonts, number formats, and saving."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager, ticker
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
+
+from rowfit import files
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, RED, GREEN, GREY = *COLOURS[:3], "#666666"
+OTHER_ALPHABETS = (  # fonts for Chinese, Japanese and Korean names on Linux, Windows and macOS
+    *(
+        "Noto Sans CJK JP",
+        "Noto Sans CJK SC",
+        "Noto Sans CJK KR",
+        "WenQuanYi Zen Hei",
+        "NanumGothic",
+    ),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Arial Unicode MS", "Apple SD Gothic Neo"),
+)
+
+
+def figure(width: float, height: float, window: bool = False, **options: Any) -> Any:
+    """A figure that needs no display, and that shows a `$` in a name as a `$`."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    matplotlib.rcParams.update(
+        {
+            "text.parse_math": False,
+            "font.family": [
+                "DejaVu Sans",
+                *(name for name in OTHER_ALPHABETS if name in installed),
+            ],
+            "font.size": 9,
+            "axes.titlesize": 10,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.prop_cycle": cycler(color=COLOURS),
+            "legend.frameon": False,
+        }
+    )
+    if window:
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=(width, height), dpi=100, **options)
+    return Figure(figsize=(width, height), dpi=100, **options)
+
+
+def grid(count: int, title: str, window: bool) -> tuple[Any, list[Any]]:
+    """A page of small panels with one legend. Fixed margins draw faster than fitted ones."""
+    across = min(count, 4 if count > 6 else 3)
+    down = -(-count // across)
+    height = 2.4 * down + 0.8
+    page = figure(max(3.3 * across, 7), height, window)
+    page.subplots_adjust(0.03, 0.4 / height, 0.97, 1 - 1.15 / height, wspace=0.15, hspace=0.55)
+    page.suptitle(short(title, 80), y=1 - 0.1 / height, fontsize=12)
+    panels = [page.add_subplot(down, across, number + 1, yticks=[]) for number in range(count)]
+    lines = [Line2D([], [], color=BLUE, alpha=0.35, linewidth=7), Line2D([], [], color=BLUE)]
+    lines.append(Line2D([], [], color="black", linestyle="--"))
+    labels = ["density", "bin centres", "normal fit"]
+    page.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, 1 - 0.3 / height), ncols=3)
+    return page, panels
+
+
+def caption(axes: Any, name: str, note: str, colour: str) -> None:
+    axes.set_title(short(name, 34), y=1.09, fontweight="bold", fontsize=9)
+    axes.text(0.5, 1.03, note, transform=axes.transAxes, ha="center", color=colour, fontsize=8.5)
+    axes.spines["left"].set_visible(False)
+
+
+def plain_numbers(*axes: Any, most: int = 5) -> None:
+    """Tick labels such as 250,000, on linear and log axes alike."""
+    label = ticker.FuncFormatter(
+        lambda value, _: f"{value:,.9g}" if abs(value) < 1e9 else f"{value:.6g}"
+    )
+    for axis in axes:
+        axis.set_major_formatter(label)
+        low, high = sorted(axis.get_view_interval())
+        if axis.get_scale() == "log":
+            axis.set_minor_formatter(ticker.NullFormatter())
+        if axis.get_scale() == "log" and 10 * low < high < 1000 * low:
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        elif axis.get_scale() == "linear" or high <= 10 * low:
+            axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]))
+
+
+def short(name: str, most: int = 28) -> str:
+    name = "".join(c if c.isprintable() else " " for c in name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def show() -> None:
+    from matplotlib import pyplot
+
+    if pyplot.get_backend().lower() == "agg":
+        print("There is no display to open a window on.")
+    else:
+        pyplot.show()
+
+
+def save(picture: Any, path: Path) -> None:
+    with files.whole(path) as scratch, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        picture.savefig(scratch, format="png", pil_kwargs={"compress_level": 3})
+    if any("missing from font" in str(warning.message) for warning in caught):
+        print(
+            f"Some letters in {path.name} have no font here. Noto Sans CJK covers the usual ones."
+        )

@@ -1,0 +1,58 @@
+"""Printing paragraphs and tables."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rowfit.text import number
+
+
+def say(text: str) -> None:
+    print(
+        textwrap.fill(
+            text, 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        )
+    )
+
+
+@contextmanager
+def optional(what: str) -> Iterator[None]:
+    """For work whose failure must not cost the model."""
+    try:
+        yield
+    except Exception as error:
+        reason = " ".join(str(error).split())[:200]
+        say(f"Warning: {what} failed, and the run goes on. {type(error).__name__}: {reason}")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int = 100) -> None:
+    """Text to the left and figures to the right. A long table is cut after `most` rows."""
+    lines = [[_cell(value) for value in row] for row in [header, *rows[:most]]]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    is_text = [
+        all(
+            isinstance(row[j], str) and row[j].lstrip("-")[:1] not in "0123456789"
+            for row in rows
+            if row[j] != ""
+        )
+        for j in range(len(header))
+    ]
+    is_text[0] = True
+    print()
+    for line in lines:
+        pads = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        padded = (c + p if left else p + c for c, p, left in zip(line, pads, is_text, strict=True))
+        print("  ".join(padded).rstrip())
+    print(f"... and {len(rows) - most:,} more\n" if len(rows) > most else "")
+
+
+def _cell(value: Any) -> str:
+    text = number(value) if isinstance(value, float) else str(value)
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def _width(text: str) -> int:
+    """Chinese and Korean characters take two places on a terminal."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

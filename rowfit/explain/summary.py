@@ -1,0 +1,41 @@
+"""Telling the user how each column was treated."""
+
+from typing import Any
+
+from rowfit.explain.printing import print_table
+from rowfit.prepare.columns import Category, Column, Date
+from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.encoder import Feature
+
+
+def print_summary(data: Dataset) -> Dataset:
+    """A line for each column. A number shows its training range, then its mean and σ as scaled."""
+    encoder, train = data.encoder, data.split.train
+    y = data.y[train]
+    rows: list[list[Any]] = [[encoder.target, "target", y.min(), y.max(), "", ""]]
+    rows += [[name, f"left out: {why}", "", "", "", ""] for name, why in encoder.left_out.items()]
+    for column, places in zip(encoder.columns, encoder.groups().values(), strict=True):
+        features = [encoder.features[j] for j in places]
+        first, scaled = features[0], data.x[:, places[0]][train]
+        figures = [first.low, first.high, f"{scaled.mean():.2f}", f"{scaled.std():.2f}"]
+        shown = [""] * 4 if first.suffix else figures
+        rows.append([column.name, treatment(column, features), *shown])
+    for note in data.table.notes if data.table else []:
+        print(note)
+    print(data.summary())
+    stage = "" if data.request.scaling == "none" else "scaled "
+    print_table(["column", "treated as", "min", "max", f"{stage}mean", f"{stage}σ"], rows, 1000)
+    return data
+
+
+def treatment(column: Column, features: list[Feature]) -> str:
+    """A few words on what was done to a column."""
+    if isinstance(column, Category):
+        rare = len(column.levels) - column.flagged
+        extra = ", by mean target" if column.means else f", {rare} rare" if rare else ""
+        return f"category: {len(column.levels):,} levels{extra}"
+    if isinstance(column, Date):
+        words = ", ".join(["date: trend", *column.cycles])
+    else:
+        words = f"{column.kind}: {features[0].scale.method}".removesuffix(": none")
+    return words + ("; blanks filled and flagged" if column.flag_blanks else "")

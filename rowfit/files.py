@@ -1,0 +1,92 @@
+"""Writing files whole or not at all, and never over an input."""
+
+import hashlib
+import json
+import math
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rowfit.errors import InputError, require
+
+FORMAT_VERSION = 2  # of scaled.json and model.json
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    require(not path.is_dir(), f"{path} is a folder, so it can't be written as a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(f"Could not write {path}: {error.strerror or error}.") from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def protect(output: Path, *inputs: object) -> None:
+    for source in (path for path in inputs if isinstance(path, Path | str)):
+        same = Path(source).exists() and output.exists() and output.samefile(source)
+        require(not same, f"{output} is an input, and would be overwritten. Write elsewhere.")
+
+
+def free_name(name: str, taken: Any) -> str:
+    """`name`, with a suffix if one of the user's columns is already called that."""
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def write_json(path: Path, content: Any) -> None:
+    with whole(path) as scratch:
+        text = json.dumps(_plain(content), indent=1, ensure_ascii=False)
+        scratch.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def read_json(path: Path) -> Any:
+    with unless_damaged(path):
+        content = json.loads(path.read_text(encoding="utf-8"))
+        known = content.get("format_version", 0) <= FORMAT_VERSION
+    require(known, f"{path} was written by a newer rowfit. Upgrade to open it.")
+    return content
+
+
+@contextmanager
+def unless_damaged(path: Path) -> Iterator[None]:
+    """For code that takes saved data apart: whatever goes wrong there, the data is at fault."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is damaged or incomplete.") from error
+
+
+def sha256(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold. It has no NaN, so a figure that does not exist is null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,0 +1,1 @@
+"""From a Dataset to weighted predictors and their intervals."""

@@ -1,0 +1,65 @@
+"""What the blend weighs. Each predicts [members, rows] in the target's own units."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rowfit.learn.inputs import Inputs
+from rowfit.prepare.scaling import Scale
+from rowfit.records import UNSAVED
+
+VECTOR = 16  # rows that the CPU works on at once
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    coefficients: np.ndarray  # [members or 1, 1 + features]: the intercept, then the slopes
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.coefficients[:, :1] + self.coefficients[:, 1:] @ inputs.raw.T
+
+
+@dataclass(frozen=True)
+class Team:
+    """One network with its members."""
+
+    name: str
+    scale: Scale  # between the target's units and the network's output
+    uses_neighbours: bool
+    # A traced TensorFlow function, which runs without the code that built it.
+    graph: Any = field(default=None, metadata=UNSAVED)
+
+    def arguments(self, inputs: Inputs) -> list[Any]:
+        return [inputs.x, inputs.near] if self.uses_neighbours else [inputs.x]
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        # Rows left over from a whole vector would be rounded differently, so there are none.
+        rows = len(inputs.x)
+        whole = np.resize(np.arange(rows), -(-rows // VECTOR) * VECTOR)
+        arguments = [part[whole] for part in self.arguments(inputs)]
+        output = np.asarray(self.graph(*arguments), dtype=float)[:, :rows]
+        return self.scale.undo(output) + inputs.beyond
+
+
+Predictor = Line | Team
+
+
+@dataclass(frozen=True)
+class Blend:
+    """prediction = shift + a weighted sum of predictors. A linear run has only its Line."""
+
+    predictors: list[Predictor]
+    weights: list[float]
+    shift: float = 0.0
+
+    @property
+    def teams(self) -> list[Team]:
+        return [predictor for predictor in self.predictors if isinstance(predictor, Team)]
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        total = np.full((1, len(inputs.x)), self.shift)
+        for weight, predictor in zip(self.weights, self.predictors, strict=True):
+            total = total + weight * predictor.predict(inputs)
+        return total

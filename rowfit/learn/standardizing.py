@@ -1,0 +1,35 @@
+"""Giving a network inputs of one size, whatever scaling the table has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Standardizer:
+    """Gives a matrix's numbers mean 0 and σ 1, and its flags mean 0, and reins in outliers."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @staticmethod
+    def fit(x: np.ndarray) -> "Standardizer":
+        low, high = x.min(axis=0), x.max(axis=0)
+        # Dividing a rare flag by its σ would make it shout.
+        is_flag = ((x == low) | (x == high)).all(axis=0)
+        centre, spread = x.mean(axis=0), np.where(is_flag, high - low, x.std(axis=0))
+        # One wild value mustn't squash all the others together.
+        some = x[:: 1 + len(x) // 20_000]
+        tame = np.clip(some, *np.quantile(some, [0.01, 0.99], axis=0, method="nearest"))
+        wild = ~is_flag & (tame.std(axis=0) < spread / 5) & (np.ptp(tame, axis=0) > 0)
+        centre[wild], spread[wild] = tame.mean(axis=0)[wild], tame.std(axis=0)[wild]
+        return Standardizer(centre, np.where(low < high, spread, 1.0))
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        z = np.clip((x - self.centre) / self.spread, -1e6, 1e6).astype(np.float32, order="C")
+        return soft_clip(z, 5)
+
+
+def soft_clip(values: np.ndarray, limit: float) -> np.ndarray:
+    """Leaves small values as they are, and bends large ones towards ±limit."""
+    return values / np.sqrt(1 + (values / limit) ** 2)

@@ -1,0 +1,107 @@
+"""Watching networks train: their curves, their best weights, and divergence."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rowfit.backend import tf
+from rowfit.errors import Diverged
+from rowfit.learn import loop
+from rowfit.learn.examples import Examples
+from rowfit.learn.folds import SAMPLE, sample
+from rowfit.learn.least_squares import rmse
+from rowfit.learn.predictors import Team
+from rowfit.prepare.scaling import Scale
+from rowfit.text import number
+
+T = TypeVar("T")
+CHUNK = 1024  # rows at a time
+HOPELESS = 100  # times the first loss, and times the target's σ
+
+
+class History:
+    """A team in training, and how it stood at each pause."""
+
+    def __init__(
+        self,
+        name: str,
+        network: Any,  # improving.Network
+        example: list[np.ndarray],  # its arguments, for a few rows
+        scale: Scale,
+        examples: Examples,
+        jit: bool,
+    ) -> None:
+        # Tracing finds every variable, also those of a layer that is just a function.
+        signature = [tf.TensorSpec((*[None] * (a.ndim - 1), a.shape[-1])) for a in example]
+        graph = tf.function(lambda *inputs: network(*inputs), signature, autograph=False)
+        traced = graph.get_concrete_function()
+        self.variables, self.weights = list(traced.variables), list(traced.trainable_variables)
+        self.network, self.examples = network, examples
+        self.team = self.quick = Team(name, scale, len(example) > 1, graph)
+        if jit:
+            self.quick = replace(self.team, graph=loop.compiled(network.__call__, jit))
+
+        is_validation = examples.folds.is_validation  # Progress is measured on some of each side.
+        sides = [sample(side, SAMPLE // 2) for side in (is_validation, ~is_validation)]
+        self.watched = np.concatenate(sides)
+        self.steps: list[int] = []  # These five have an entry for each pause.
+        self.rates: list[float] = []
+        self.loss: list[float] = []
+        self.train_rmse: list[float] = []
+        self.validation_rmse: list[float] = []
+        self.errors = np.empty((2, 0))  # of the watched rows at the last pause: fitted, held out
+        self.kept = -1  # the pause whose weights the network ends with
+        self._first_loss: float | None = None
+        self._best: list[np.ndarray] = []
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """[members, rows]. All chunks have one size, so that XLA compiles only once."""
+        size = min(CHUNK, len(self.watched))
+        chunks = np.resize(rows, (-(-len(rows) // size), size))
+        each = [self.quick.predict(self.examples.inputs.take(chunk)) for chunk in chunks]
+        return np.concatenate(each, axis=1)[:, : len(rows)]
+
+    def record(self, pause: loop.Pause, rate: float) -> None:
+        """Score the network, and remember its weights if they are the best so far."""
+        y = self.examples.y[self.watched]
+        with np.errstate(all="ignore"):
+            each = self.predict(self.watched)
+            self.errors = np.stack(self.examples.folds.by_role(each, self.watched)) - y
+            fitted, held = (rmse(errors[~np.isnan(errors)]) for errors in self.errors)
+        first = self._first_loss = self._first_loss or float(pause.costs[0])
+        hopeless = np.median(pause.costs) > HOPELESS * first and fitted > HOPELESS * y.std()
+        if hopeless or not np.isfinite(each).all():
+            raise Diverged(
+                f"Training diverged by step {pause.step:,}: the loss went from {number(first)} to "
+                f"{pause.costs[-1]:.3g}."
+            )
+        if held <= min(self.validation_rmse, default=np.inf):
+            self._best = [variable.numpy() for variable in self.variables]
+        self.steps.append(pause.step)
+        self.rates.append(rate)
+        self.loss.append(float(pause.costs.mean(dtype=float)))
+        self.train_rmse.append(fitted)
+        self.validation_rmse.append(held)
+
+    def go_back_to_best(self) -> None:
+        self.kept = len(self.steps) - 1 - int(np.argmin(self.validation_rmse[::-1]))
+        for variable, value in zip(self.variables, self._best, strict=True):
+            variable.assign(value)
+
+
+def side_by_side(jobs: Sequence[Callable[[], T]], stop: threading.Event) -> list[T]:
+    """Train each team in a thread. TensorFlow releases Python's lock while it works."""
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        futures = [pool.submit(job) for job in jobs]
+        try:
+            while wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION).not_done:
+                for future in filter(Future.done, futures):
+                    future.result()  # If one team has failed, raise its error now.
+        except BaseException:
+            stop.set()
+            raise
+    return [future.result() for future in futures]

@@ -1,0 +1,129 @@
+"""Reading the table to train on, and deciding which of its columns to use."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from rowfit.errors import require
+from rowfit.prepare.columns import is_near_unique
+from rowfit.prepare.request import Request, parse_ratio
+from rowfit.table import Reading, Sheet, Table
+
+MIN_ROWS = 3
+ROW_NUMBER = (
+    r"(?i)unnamed[_: ]+\d+|index|idx|no\.|#|row"
+    r"|(row|record|serial|sr?)[ _.]*(id|no|num|number|names?|index)\.?"
+)
+ID = r"(?i:(.*[\W_])?(id|uuid|guid|identifier)|id[\W_].*)|.*[a-z]I[Dd]"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which of a table's columns to learn from."""
+
+    target: str
+    candidates: list[str]  # columns and ratios, which are used if they turn out to vary
+    insisted: set[str]  # those that the user asked for by name
+    as_text: set[str]  # those that are labels even if they look like numbers
+    ratios: dict[str, list[str]]  # each one's two columns
+    left_out: dict[str, str]  # with the reason
+    positions: list[str] | None  # every column in order, if the table has no header
+
+    def sources(self, name: str) -> list[str]:
+        return self.ratios.get(name, [name])
+
+    def compared(self, table: Table) -> pd.DataFrame:
+        """The columns that make two rows the same. A reference number or a remark may differ."""
+        names = chain(*map(self.sources, self.candidates))
+        columns = {
+            name: table.values[name]
+            for name in names
+            if table.kinds[name] != "category" or not is_near_unique(table.values[name])
+        }
+        return pd.DataFrame(columns or {"": table.values[self.target]}, copy=False)
+
+
+def read(request: Request) -> tuple[Table, Choice]:
+    """The columns that are needed, for the rows that have a target."""
+    needs_text = request.categorical or request.group_column or request.flags != Reading()
+    sheet = request.open(request.data, keep_text=bool(needs_text))
+    choice = choose(sheet, request)
+    needed = {request.target, request.time_column, request.group_column}
+    needed.update(*map(choice.sources, choice.candidates))
+    used = [name for name in sheet.cells if name in needed]
+    sheet = replace(sheet, cells=sheet.cells[used])
+    table = Table.infer(sheet, request.flags, choice.as_text.intersection(used))
+    _check_kinds(table, choice)
+    table = _with_a_target(table, request.target)
+    if name := request.time_column:
+        complete = table.kinds[name] != "category" and not np.isnan(table.values[name]).any()
+        require(complete, f"--time-column {name!r} needs a date or number in every row.")
+    return table, choice
+
+
+def choose(sheet: Sheet, request: Request) -> Choice:
+    target, features, names = request.target, request.features, list(sheet.cells)
+    require(target not in features, f"The target {target!r} can't also be one of --features.")
+    splitters = (request.time_column, request.group_column)
+    require(target not in splitters, "A split by the target would not be fair.")
+    ratios = dict(parse_ratio(spec, names) for spec in request.ratios)
+    insisted = {*features, *request.categorical}
+    as_text = {*request.categorical, *filter(None, [request.group_column])}
+
+    candidates, left_out = [], {}
+    for name in [*names, *ratios]:
+        if name == target:
+            continue
+        is_free = name not in ratios and name not in insisted and name != request.time_column
+        role = identifier_role(name, sheet.cells) if is_free else None
+        if name in request.drop or (features and name not in features):
+            left_out[name] = "as asked"
+        elif name == request.group_column and name not in insisted:
+            left_out[name] = "it names the groups"
+        elif role == "identifier":
+            left_out[name] = "an identifier"
+        else:
+            candidates.append(name)
+            as_text |= {name} if role == "category" else set()
+    ratios = {name: parts for name, parts in ratios.items() if name in candidates}
+    positions = None if sheet.has_header else names
+    return Choice(target, candidates, insisted, as_text, ratios, left_out, positions)
+
+
+def identifier_role(name: str, cells: pd.DataFrame) -> str | None:
+    """A row number or ID is an "identifier"; an ID that recurs, like a shop's, a "category"."""
+    is_row_number, is_id = re.fullmatch(ROW_NUMBER, name), re.fullmatch(ID, name)
+    if not (is_row_number or is_id):
+        return None
+    if not cells[name].astype(str).dropna().str.fullmatch(r"\s*[\d,]*(\.0+)?\s*").all():
+        return None
+    names_a_thing = is_id and name.lower() != "id" and not is_near_unique(cells[name])
+    return "category" if names_a_thing else "identifier"
+
+
+def _check_kinds(table: Table, choice: Choice) -> None:
+    for name, parts in choice.ratios.items():
+        require(choice.target not in parts, f"The ratio {name!r} would give the target away.")
+        are_numbers = all(table.kinds[part] == "number" for part in parts)
+        require(are_numbers, f"The ratio {name!r} needs two numbers.")
+    kind = table.kinds[choice.target]
+    require(
+        kind == "number",
+        f"The target {choice.target!r} holds {'dates' if kind == 'date' else 'text'}, and "
+        "regression predicts a number. Name another column with --target.",
+    )
+
+
+def _with_a_target(table: Table, target: str) -> Table:
+    known = ~np.isnan(table.values[target])
+    require(
+        known.sum() >= MIN_ROWS,
+        f"Only {known.sum()} row(s) have a value for the target {target!r}: too few to learn from.",
+    )
+    if known.all():
+        return table
+    note = f"Left out {(~known).sum():,} row(s) with no {target}."
+    return replace(table.take(known), notes=[*table.notes, note])

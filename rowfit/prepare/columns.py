@@ -1,0 +1,146 @@
+"""A class for each kind of column. Each learns from training rows, then makes plain numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rowfit.prepare.level_means import level_means
+from rowfit.table import Values
+
+MAX_LEVELS = 40  # A category with more is described by each level's mean target.
+CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
+
+
+class Part(NamedTuple):
+    """One of the numbers that a column becomes."""
+
+    suffix: str  # what it adds to the column's name
+    role: str  # value, cycle, flag (0 or 1) or mean (made from the target)
+    values: np.ndarray  # NaN stands for unknown
+
+
+@dataclass(frozen=True)
+class Number:
+    name: str
+    flag_blanks: bool = False
+    kind = "number"
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.name]
+
+    def read(self, values: Values) -> np.ndarray:
+        return values[self.name]
+
+    def fit(self, values: Values, target: np.ndarray) -> "Number":
+        return replace(self, flag_blanks=bool(np.isnan(self.read(values)).any()))
+
+    def expand(self, values: Values) -> Iterator[Part]:
+        numbers = self.read(values)
+        yield from self.parts(numbers)
+        if self.flag_blanks:
+            yield Part(" (blank)", "flag", np.isnan(numbers).astype(float))
+
+    def parts(self, numbers: np.ndarray) -> Iterator[Part]:
+        yield Part("", "value", numbers)
+
+
+@dataclass(frozen=True)
+class Ratio(Number):
+    top: str = ""
+    bottom: str = ""
+    kind = "ratio"
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.top, self.bottom]
+
+    def read(self, values: Values) -> np.ndarray:
+        return values[self.top] / np.where(values[self.bottom] == 0, np.nan, values[self.bottom])
+
+
+@dataclass(frozen=True)
+class Date(Number):
+    cycles: list[str] = field(default_factory=list)
+    kind = "date"
+
+    def fit(self, values: Values, target: np.ndarray) -> "Date":
+        days = self.read(values)
+        gaps = np.diff(np.unique(days[~np.isnan(days)]))
+        # A cycle shows only if training spans it well over once, with several dates in each turn.
+        cycles = [c for c, turn in CYCLES.items() if gaps.sum() >= 1.5 * turn > 3 * gaps.min()]
+        return replace(self, flag_blanks=bool(np.isnan(days).any()), cycles=cycles)
+
+    def parts(self, numbers: np.ndarray) -> Iterator[Part]:
+        yield Part(" (trend)", "value", numbers)
+        for cycle in self.cycles:
+            angle = 2 * np.pi * (numbers % CYCLES[cycle]) / CYCLES[cycle]
+            yield Part(f" (sin of {cycle})", "cycle", np.sin(angle).round(9))
+            yield Part(f" (cos of {cycle})", "cycle", np.cos(angle).round(9))
+            if cycle == "week":  # Dates are days since 1 January 1970, a Thursday.
+                yield Part(" (weekend)", "flag", np.floor((numbers + 3) % 7 / 5))
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    levels: list[str] = field(default_factory=list)  # commonest first
+    flagged: int = 0  # how many of the levels are common enough to stand alone
+    means: list[float] = field(default_factory=list)  # each level's mean target
+    kind = "category"
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.name]
+
+    def fit(self, values: Values, target: np.ndarray) -> "Category":
+        counts = pd.Series(values[self.name]).value_counts().sort_index()
+        counts = counts.sort_values(ascending=False, kind="stable")
+        # A rare spelling of a common level is a slip. Two common ones, like aa and Aa, both stay.
+        usual = counts.groupby(counts.index.map(_loosely)).transform("max")
+        counts = counts[(counts == usual) | (counts > np.maximum(1, usual / 10))]
+        many = len(counts) > MAX_LEVELS
+        flagged = int((counts >= max(2, len(target) / 100 if many else 0)).sum())
+        column = Category(self.name, counts.index.tolist(), flagged)
+        if not many:
+            return column
+        means = level_means(column.codes(values), target, len(counts))
+        return replace(column, means=means.tolist())
+
+    def codes(self, values: Values) -> np.ndarray:
+        """Each row's position among the levels, or -1 for a label that training never saw."""
+        rows, distinct = pd.factorize(values[self.name])
+        exact = dict(zip(self.levels, range(len(self.levels)), strict=True))
+        if all(label in exact for label in distinct):
+            return np.array([exact[label] for label in distinct], dtype=int)[rows]
+        loose = {_loosely(level): code for level, code in reversed(exact.items())}
+        return np.array([exact.get(x, loose.get(_loosely(x), -1)) for x in distinct])[rows]
+
+    def expand(self, values: Values) -> Iterator[Part]:
+        codes = self.codes(values)
+        unknown = np.where(codes < 0, np.nan, 0.0)
+        # The commonest level needs no flag of its own: it is the row with no other flag set.
+        for code, level in enumerate(self.levels[1 : self.flagged], 1):
+            yield Part(f"={level or '(blank)'}", "flag", (codes == code) + unknown)
+        if 0 < self.flagged < len(self.levels):
+            yield Part(" (rare)", "flag", (codes >= self.flagged) + unknown)
+        if self.means:
+            yield Part(" (mean target)", "mean", np.append(self.means, np.nan)[codes])
+
+
+Column = Number | Category
+KINDS: dict[str, type[Column]] = {"number": Number, "date": Date, "category": Category}
+
+
+def _loosely(label: str) -> str:
+    """A spreadsheet or a typist may change case, drop leading zeros or add a full stop."""
+    return label.lstrip("0") or "0" if label.isdecimal() else label.casefold().rstrip(".")
+
+
+def is_near_unique(labels: np.ndarray | pd.Series) -> bool:
+    """Whether most rows have a label that no other row has."""
+    counts = pd.Series(labels).value_counts().drop("", errors="ignore")
+    return bool((counts == 1).sum() > counts.sum() / 2)

@@ -1,0 +1,182 @@
+"""All that training learns about the columns: from cells to the scaled matrix, always alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from rowfit.errors import require
+from rowfit.files import free_name
+from rowfit.prepare.choosing import Choice
+from rowfit.prepare.columns import KINDS, Category, Column, Date, Number, Ratio, is_near_unique
+from rowfit.prepare.scaling import Scale, fit_scale, skew
+from rowfit.table import Reading, Sheet, Table, Values, name_key
+from rowfit.text import listed
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the matrix."""
+
+    name: str
+    column: str  # the Column that it comes from
+    suffix: str  # which of that column's Parts it is
+    role: str
+    fill: float  # stands in for a blank
+    low: float  # the training range and skew, before scaling
+    high: float
+    skew: float
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class Encoder:
+    target: str
+    columns: list[Column]
+    features: list[Feature]
+    kinds: dict[str, str]  # of the table's columns that are needed, and of the target
+    readings: dict[str, Reading]  # how training read their cells
+    positions: list[str] | None  # every column in order, if the table had no header
+    left_out: dict[str, str]  # the other columns, each with the reason
+
+    @staticmethod
+    def fit(
+        table: Table, rows: np.ndarray, choice: Choice, scaling: str, exceptions: Sequence[str]
+    ) -> "Encoder":
+        """Learn levels, fill values and scales from `rows`. An exception is COLUMN=METHOD."""
+        methods = dict(spec.rsplit("=", 1) for spec in exceptions)
+        target = table.values[choice.target][rows]
+        require(
+            np.ptp(target) > 0,
+            f"The target {choice.target!r} is {target[0]:g} in every training row, so there is "
+            "nothing to predict. Name another column with --target.",
+        )
+        columns, features, left_out = [], [], dict(choice.left_out)
+        taken = {choice.target, *choice.candidates}
+        for name in choice.candidates:
+            values = {source: table.values[source][rows] for source in choice.sources(name)}
+            column = _unfitted(name, table, choice)
+            is_guess = isinstance(column, Category) and name not in choice.insisted
+            if is_guess and is_near_unique(values[name]):
+                left_out[name] = "text that differs in most rows"
+                continue
+            column = column.fit(values, target)
+            if fitted := _fit_features(column, values, methods.get(name, scaling), taken):
+                columns.append(column)
+                features += fitted
+            else:
+                left_out[name] = "constant or empty"
+        reasons = listed(f"{name} ({why})" for name, why in left_out.items())
+        require(columns, f"No column is left to predict {choice.target!r} from. {reasons}".strip())
+
+        needed = {choice.target, *(name for column in columns for name in column.sources)}
+        kinds = {name: kind for name, kind in table.kinds.items() if name in needed}
+        readings = {name: table.readings[name] for name in kinds}
+        return Encoder(
+            choice.target, columns, features, kinds, readings, choice.positions, left_out
+        )
+
+    def transform(self, table: Table) -> np.ndarray:
+        """The scaled matrix [rows, features]."""
+        matrix = np.empty((len(table), len(self.features)), order="F")
+        for column, places in zip(self.columns, self.groups().values(), strict=True):
+            parts = {part.suffix: part.values for part in column.expand(table.values)}
+            for j in places:
+                feature, raw = self.features[j], parts[self.features[j].suffix]
+                matrix[:, j] = feature.scale.apply(np.where(np.isnan(raw), feature.fill, raw))
+        return matrix
+
+    def unscale(self, matrix: np.ndarray) -> np.ndarray:
+        """Back in the columns' own units, where a straight line is still straight."""
+        raw = np.empty(matrix.shape, order="F")
+        for j, feature in enumerate(self.features):
+            raw[:, j] = feature.scale.undo(matrix[:, j])
+        return raw
+
+    def groups(self) -> dict[str, list[int]]:
+        """The matrix columns that each of the table's columns became."""
+        runs = groupby(range(len(self.features)), lambda j: self.features[j].column)
+        return {name: list(places) for name, places in runs}
+
+    def outside(self, table: Table) -> np.ndarray:
+        """Which rows have a number beyond training's range, or a new level."""
+        outside = np.zeros(len(table), bool)
+        for column, places in zip(self.columns, self.groups().values(), strict=True):
+            first = self.features[places[0]]
+            if isinstance(column, Category):
+                outside |= column.codes(table.values) < 0
+            elif first.role == "value":
+                numbers = column.read(table.values)
+                outside |= (numbers < first.low) | (numbers > first.high)
+        return outside
+
+    # Finding these columns in a new table
+
+    @property
+    def inputs(self) -> list[str]:
+        return [name for name in self.kinds if name != self.target]
+
+    @property
+    def expected_names(self) -> list[str]:
+        """What helps the reader to tell a new file's header from its data."""
+        return self.positions[:-1] if self.positions else self.inputs
+
+    def read(self, sheet: Sheet, flags: Reading, with_target: bool = True) -> Table:
+        """Read new rows as training read its own. The target is included if it is there."""
+        problem = self.lacking(list(sheet.cells))
+        require(not problem, problem)
+        found = self.match(list(sheet.cells))
+        wanted = self.kinds if with_target else self.inputs
+        names = {name: found[name] for name in wanted if name in found}
+        return Table.read_as(sheet, flags, names, self.kinds, self.readings)
+
+    def match(self, names: list[str]) -> dict[str, str]:
+        """Which of a new table's columns is which of ours. Those that it lacks are left out."""
+        if self.positions:
+            untargeted = [name for name in self.positions if name != self.target]
+            ours = untargeted if len(names) == len(untargeted) else self.positions
+            return dict(zip(ours, names, strict=True)) if len(ours) == len(names) else {}
+        found = {name: name for name in self.kinds.keys() & set(names)}
+        if len(found) < len(self.kinds) and len(found) < len(names):
+            spare = {name_key(name): name for name in names if name not in found}
+            found = {n: spare[name_key(n)] for n in self.kinds if name_key(n) in spare} | found
+        return found
+
+    def lacking(self, names: list[str]) -> str:
+        """Why a table with these columns can't be predicted, or "" if it can."""
+        found = self.match(names)
+        missing = [name for name in self.inputs if name not in found]
+        if missing and self.positions:
+            return (
+                f"The model was trained without a header, so it takes {len(self.positions) - 1} "
+                f"columns by position, or one more with the target. These rows have {len(names)}."
+            )
+        return f"These columns are missing: {', '.join(map(repr, missing))}." if missing else ""
+
+
+SAVED_TYPES = (Encoder, Feature, Scale, Reading, Number, Ratio, Date, Category)
+
+
+def _unfitted(name: str, table: Table, choice: Choice) -> Column:
+    if name in choice.ratios:
+        return Ratio(name, False, *choice.ratios[name])
+    return KINDS[table.kinds[name]](name)
+
+
+def _fit_features(column: Column, values: Values, method: str, taken: set[str]) -> list[Feature]:
+    """A feature for each of the column's parts that varies. `taken` collects their names."""
+    if method == "auto" and isinstance(column, Date | Category):
+        method = "linear"
+    features = []
+    for suffix, role, raw in column.expand(values):
+        known = raw[~np.isnan(raw)]
+        if len(known) == 0 or known.min() == known.max():
+            continue
+        fill = float(known.mean() if role in ("flag", "mean") else np.median(known))
+        scale = fit_scale(np.where(np.isnan(raw), fill, raw), "none" if role == "flag" else method)
+        name = free_name(column.name + suffix, taken) if suffix else column.name
+        taken.add(name)
+        figures = fill, float(known.min()), float(known.max()), skew(known)
+        features.append(Feature(name, column.name, suffix, role, *figures, scale))
+    return features

@@ -1,0 +1,118 @@
+"""normalize.py's settings, once they all have values: checked, and spelled as the table spells."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from rowfit.errors import InputError, require
+from rowfit.prepare.scaling import parse_method
+from rowfit.table import Reading, Sheet, Source, name_key, open_sheet
+from rowfit.text import listed
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """normalize.py says what each of these means."""
+
+    data: Source
+    target: str
+    features: tuple[str, ...]
+    drop: tuple[str, ...]
+    categorical: tuple[str, ...]
+    ratios: tuple[str, ...]
+    encoding: str
+    decimal: str | None
+    date_format: str | None
+    scaling: str
+    column_scaling: tuple[str, ...]
+    validation_size: float | None
+    test_size: float
+    test_data: Source | None
+    time_column: str | None
+    group_column: str | None
+    split_seed: int
+
+    @property
+    def flags(self) -> Reading:
+        return Reading(self.decimal, self.date_format)
+
+    @property
+    def table_name(self) -> str:
+        return self.data.name if isinstance(self.data, Path) else "a DataFrame"
+
+    def record(self) -> dict[str, Any]:
+        """The settings to save or show. A DataFrame has no path."""
+        sources = {name: getattr(self, name) for name in ("data", "test_data")}
+        return vars(self) | {k: v if isinstance(v, Path) else None for k, v in sources.items()}
+
+    def open(self, source: Source, **options: Any) -> Sheet:
+        return open_sheet(source, self.encoding, **options)
+
+    @staticmethod
+    def of(settings: Mapping[str, Any]) -> "Request":
+        return Request(**{name: settings[name] for name in NAMES})
+
+    def checked(self) -> "Request":
+        """Refuse mistakes before the whole file is read."""
+        _check_values(self)
+        names = list(self.open(self.data, head_only=True).cells)
+        paths: dict[str, Any] = {
+            name: v.resolve() for name, v in vars(self).items() if isinstance(v, Path)
+        }
+        return replace(self, **_spell_columns(self, names) | paths)
+
+
+NAMES = [field.name for field in fields(Request)]
+
+
+def _check_values(request: Request) -> None:
+    for size in (request.validation_size or 0, request.test_size):
+        valid = 0 <= size < 1 or (size >= 1 and float(size).is_integer())
+        require(valid, f"A size is a fraction below 1 or a whole number of rows, not {size}.")
+    require(request.split_seed >= 0, "--split-seed must be 0 or more.")
+    both = request.time_column and request.group_column
+    require(not both, "Split by --time-column or by --group-column, not both.")
+    parse_method(request.scaling)
+
+
+def _spell_columns(request: Request, names: list[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {"target": names[-1], "time_column": None, "group_column": None}
+    for setting in found:
+        if (name := getattr(request, setting)) not in (None, ""):
+            found[setting] = find_column(name, names, setting)
+    names = names + [parse_ratio(spec, names)[0] for spec in request.ratios]
+    for setting in ("features", "drop", "categorical"):
+        found[setting] = tuple(find_column(n, names, setting) for n in getattr(request, setting))
+    found["column_scaling"] = ()
+    for name, _, method in (spec.rpartition("=") for spec in request.column_scaling):
+        require(name, f"--column-scaling takes COLUMN=METHOD, not {method!r}.")
+        parse_method(method)
+        name = find_column(name, names, "column_scaling")
+        require(name != found["target"], "The target keeps its own units, so it takes no scaling.")
+        found["column_scaling"] += (f"{name}={method}",)
+    return found
+
+
+def find_column(label: object, names: Collection[str], setting: str) -> str:
+    """The table's own spelling of a column that the user named in `setting`."""
+    name = str(label)
+    matches = [name] if name in names else [n for n in names if name_key(n) == name_key(name)]
+    if len(matches) == 1:
+        return matches[0]
+    flag = setting.replace("_", "-")
+    close = difflib.get_close_matches(name, list(names), 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are: {listed(names, 30)}"
+    raise InputError(f"--{flag} names {name!r}, which is not a column. {hint}")
+
+
+def parse_ratio(spec: str, names: Collection[str]) -> tuple[str, list[str]]:
+    """Split "name=top/bottom". A column's name may itself hold a slash, as in "speed (m/s)"."""
+    name, _, formula = spec.partition("=")
+    require(name and "/" in formula, f"--ratios takes NAME=TOP/BOTTOM, not {spec!r}.")
+    require(name not in names, f"The ratio {name!r} needs a name that no column has.")
+    pairs = [(formula[: m.start()], formula[m.end() :]) for m in re.finditer("/", formula)]
+    pair = max(pairs, key=lambda pair: sum(part.strip() in names for part in pair))
+    return name, [find_column(part.strip(), names, "ratios") for part in pair]

@@ -1,0 +1,78 @@
+"""A Dataset's two files: scaled.csv and scaled.json."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rowfit import files, records
+from rowfit.errors import InputError, require
+from rowfit.prepare import format_1
+from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.encoder import SAVED_TYPES
+from rowfit.prepare.request import Request
+from rowfit.prepare.split import PARTS, Split
+from rowfit.table.writing import write_csv
+
+CSV, JSON = "scaled.csv", "scaled.json"
+
+
+def exists(out: Path) -> bool:
+    return (out / CSV).exists() and (out / JSON).exists()
+
+
+def save(data: Dataset, out: Path, settings: dict[str, Any]) -> None:
+    columns = {feature.name: data.x[:, j] for j, feature in enumerate(data.encoder.features)}
+    columns[data.encoder.target] = data.y
+    columns[files.free_name("split", columns)] = pa.array(PARTS).take(data.split.part)
+    record = {
+        "format_version": files.FORMAT_VERSION,
+        "settings": settings,
+        "source_sha256": _source_hash(settings),
+        "scaling": records.pack(data.encoder, {}),
+        "blocks": (data.split.blocks + ord("a")).astype(np.uint8).tobytes().decode(),
+    }
+    with files.whole(out / CSV) as scratch:
+        write_csv(scratch, columns)
+        files.write_json(out / JSON, record)
+
+
+def settings(out: Path) -> dict[str, Any]:
+    """The settings that made the saved table, with their tuples and paths."""
+    with files.unless_damaged(out / JSON):
+        saved = files.read_json(out / JSON)["settings"]
+        paths = {name: Path(saved[name]) for name in ("data", "test_data") if saved[name]}
+        return {k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()} | paths
+
+
+def source_changed(out: Path) -> bool:
+    try:
+        return bool(_source_hash(settings(out)) != files.read_json(out / JSON).get("source_sha256"))
+    except FileNotFoundError:  # The scaled table is complete without it.
+        return False
+
+
+def _source_hash(settings: dict[str, Any]) -> str:
+    return files.sha256(*filter(None, (settings["data"], settings["test_data"])))
+
+
+def load(out: Path, request: Request) -> Dataset:
+    record = files.read_json(out / JSON)
+    with files.unless_damaged(out / JSON):
+        if record["format_version"] == 1:
+            encoder = format_1.encoder(record["scaling"])
+        else:
+            encoder = records.unpack(record["scaling"], {}, SAVED_TYPES)
+        blocks = np.frombuffer(record["blocks"].encode(), np.uint8).astype(int) - ord("a")
+    mismatch = f"{out / CSV} no longer matches {JSON}. Run normalize.py again."
+    try:
+        rows = pd.read_csv(out / CSV)
+        matrix = rows.iloc[:, :-1].to_numpy(float)
+    except ValueError:
+        raise InputError(mismatch) from None
+    part = pd.Index(PARTS).get_indexer(rows.iloc[:, -1])
+    fits = matrix.shape == (len(blocks), len(encoder.features) + 1)
+    require(fits and np.isfinite(matrix).all() and (part >= 0).all(), mismatch)
+    return Dataset(matrix[:, :-1], matrix[:, -1], Split(part, blocks), encoder, request)

@@ -1,0 +1,45 @@
+"""Category labels, and the one spelling of a cell that everything else starts from."""
+
+import math
+import re
+import unicodedata
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rowfit.table.cells.common import TEXT, distinct
+
+BLANK = re.compile(
+    r"|[-–—?.]+|n/?a|n\.a\.?|<na>|nat|null|none|nil|missing|\\n|[-+]?(nan|inf|infinity|∞)"
+    r"|#(n/a|name\?|(div/0|value|ref|num|null)!)",
+    re.IGNORECASE,
+)
+
+
+def to_labels(column: pd.Series) -> pd.Series:
+    """Category names, spelled the same whether a file or a frame supplied them."""
+    codes, cells = distinct(column)
+    labels = pa.array([label_of(cell) for cell in cells], pa.large_string()).take(codes)
+    return pd.Series(TEXT.__from_arrow__(labels), column.index, name=column.name, copy=False)
+
+
+def label_of(cell: Any) -> str:
+    if isinstance(cell, float | np.floating) and math.isfinite(cell) and cell == int(cell):
+        return str(int(cell))
+    text = clean(str(cell))
+    if isinstance(cell, date):
+        return text.removesuffix(" 00:00:00")
+    if text.lower() in ("true", "false"):
+        return text.capitalize()
+    return text.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", text) else text
+
+
+def clean(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
+
+
+def is_blank(cell: Any) -> bool:
+    return bool(BLANK.fullmatch(label_of(cell)))

@@ -1,0 +1,114 @@
+"""Splitting text into rows and cells: quickly where they are even, carefully where they are not."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rowfit.errors import InputError
+from rowfit.table.cells import kind_of
+
+Rows = list[list[str]]
+
+
+def split_lines(lines: Iterable[str], separator: str, padded: bool = True) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=padded or separator == " ")
+
+
+def is_filled(cells: Iterable[str]) -> bool:
+    return bool("".join(cells).strip())
+
+
+def usual_width(rows: Rows) -> int:
+    widths = Counter(len(row) for row in rows if is_filled(row))
+    return max(widths, key=lambda width: (width > 1, widths[width], width), default=0)
+
+
+def read_rows(
+    pieces: Iterable[str], line: int, separator: str, width: int, padded: bool, notes: list[str]
+) -> pa.Table:
+    """Split text, which has `line` lines above it in the file, into columns."""
+    schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
+    tables, short = [schema.empty_table()], []
+    for text, quotes in _whole_rows(pieces):
+        # Arrow is quick, but takes only even rows and doesn't notice a quote that is never closed.
+        table = None if padded or quotes % 2 else _split_quickly(text, separator, schema)
+        if table is None:
+            rows, short_lines = _split_carefully(text, line, separator, width, padded)
+            table = pa.table(list(zip(*rows, strict=True)), schema=schema)
+            short += short_lines
+        tables.append(table)
+        line += text.count("\n") if quotes else table.num_rows
+    if short:
+        notes.append(f"Padded {len(short):,} short row(s) with blanks, from line {short[0]}.")
+    return pa.concat_tables(tables[1:] or tables)
+
+
+def _whole_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Rejoin pieces that were cut at a line break inside quotes, and count their quotes."""
+    held, quotes = [], 0
+    for piece in filter(None, pieces):
+        held.append(piece)
+        quotes += piece.count('"') if '"' in piece else 0
+        if quotes % 2 == 0:
+            yield "".join(held), quotes
+            held, quotes = [], 0
+    if held:
+        yield "".join(held), quotes
+
+
+def _split_quickly(text: str, separator: str, schema: pa.Schema) -> pa.Table | None:
+    data = pa.BufferOutputStream()  # Arrow's threads may outlive the call, so give them a copy.
+    data.write(text.encode())
+    block = max(1 << 19, 4096 * len(schema))  # Blocks are parsed in parallel; each needs many rows.
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(
+            data.getvalue(),
+            pyarrow.csv.ReadOptions(column_names=schema.names, block_size=block),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
+        )
+    return None
+
+
+def _split_carefully(
+    text: str, line: int, separator: str, width: int, padded: bool
+) -> tuple[Rows, list[int]]:
+    """Rows made `width` cells long, and the lines on which they were shorter."""
+    reader = split_lines(chain(io.StringIO(text), ["\n"]), separator, padded)
+    rows, short, begins = [], [], [line + 1]
+    for row in reader:
+        if len(row) != width and row and row[0].startswith(("# ", "##", "```")):
+            row = ["#"]
+        elif is_filled(row[width:]):
+            raise InputError(
+                f"has {len(row)} cells on line {begins[-1]}, but {width} columns. A cell that "
+                "holds the separator must be in quotes."
+            )
+        elif len(row) < width and is_filled(row):
+            short.append(begins[-1])
+        rows.append(row[:width] + [""] * (width - len(row)))
+        begins.append(line + reader.line_num + 1)
+    if any(rows.pop()):  # An open quote has swallowed the empty line that was added at the end.
+        raise InputError(f"has a quote on line {begins[-2]} that is never closed.")
+    return rows, short
+
+
+def note_hidden_rows(columns: dict[str, Any], separator: str, notes: list[str]) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    a_row = rf"\n(.*[{separator}]){{{min(len(columns), 20) - 1}}}"
+    for name, column in columns.items():
+        is_text = kind_of(column[0].as_py()) == "word"
+        if is_text and pc.any(pc.match_substring_regex(column, a_row)).as_py():
+            notes.append(f"A quoted cell of {name!r} holds what looks like rows. Check its quotes.")

@@ -1,0 +1,38 @@
+"""Figures, names and commands as people read them."""
+
+import math
+import os
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def number(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, with thousands separators and rarely an exponent."""
+    if not math.isfinite(value):
+        return "-"
+    if value == 0 or not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    """Settings, with a list written as its flag takes it: hidden_units=64 64"""
+    return ", ".join(f"{name}={words(value)}" for name, value in values.items())
+
+
+def words(value: Any) -> str:
+    return " ".join(map(str, value)) or "()" if isinstance(value, tuple) else str(value)
+
+
+def listed(items: Iterable[object], most: int = 10) -> str:
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" * (len(texts) > most))
+
+
+def quote(text: object) -> str:
+    """One word of a command that the user may paste into a shell."""
+    word = shlex.quote(str(text))
+    if os.name == "nt" and word != str(text):
+        return '"' + str(text).replace('"', '""') + '"'
+    return word
