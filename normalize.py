@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rowfit import cli, files
-from rowfit.explain.summary import print_summary
-from rowfit.prepare import choosing, saved, split
+from rowfit.explain.summary import print_extremes, print_summary
+from rowfit.prepare import choosing, saved, screening, split
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.request import NAMES, Request
@@ -20,12 +20,15 @@ HOUSING = Path(__file__).resolve().parent / "data" / "california_housing.csv"
 # Put a value in place of AUTO, here or as a flag, and it is used. The rest come from DEFAULTS.
 @dataclass(frozen=True)
 class TableSettings(Base):
-    data: Path = AUTO  # the table: text with any usual separator, .gz or .xlsx
+    data: Path = AUTO  # the table: CSV or other text, a workbook, Parquet, .gz or .zip
     target: str = AUTO  # the column to predict; AUTO takes the last
     features: tuple[str, ...] = AUTO  # learn from these columns only
     drop: tuple[str, ...] = AUTO  # never learn from these columns
     categorical: tuple[str, ...] = AUTO  # numbers that are really labels, such as postcodes
     ratios: tuple[str, ...] = AUTO  # new columns, each NAME=TOP/BOTTOM
+    missing: tuple[str, ...] = AUTO  # codes that stand for a blank; ones like -999 are found anyway
+    keep_extremes: bool = AUTO  # take even -999 and absurd values at face value
+    sheet: str = AUTO  # of a workbook; AUTO takes the first visible table
     encoding: str = AUTO  # of the file, such as cp1252, gbk, cp949 or utf-16
     decimal: str = AUTO  # the decimal mark, . or , where the file leaves it open
     date_format: str = AUTO  # such as %d/%m/%Y, where the file leaves it open
@@ -48,6 +51,7 @@ DEFAULTS: dict[str, Any] = dict(
     data=HOUSING, encoding="utf-8", scaling="auto", test_size=0.15, split_seed=0
 )
 DEFAULTS |= dict(features=(), drop=(), categorical=(), ratios=(), column_scaling=())
+DEFAULTS |= dict(missing=(), keep_extremes=False)
 VALIDATION_SIZE = 0.2
 HOUSING_RATIO = ("total_rooms", "population")  # The housing table gets this ratio as a column.
 
@@ -69,10 +73,11 @@ def prepare(settings: Settings) -> Dataset:
     started = time.perf_counter()
 
     rows = split_rows(table, choice, request)
+    table, rows, extremes = screening.clean(table, rows, request)  # codes such as -999, and slips
     # Only the training rows set the scales. The others must stay as new as tomorrow's rows are.
     encoder = Encoder.fit(table, rows.train, choice, request.scaling, request.column_scaling)
     data = Dataset.of(table, rows, encoder, request)
-    return replace(data, seconds=time.perf_counter() - started)
+    return replace(data, extremes=extremes, seconds=time.perf_counter() - started)
 
 
 def split_rows(table: Table, choice: choosing.Choice, request: Request) -> split.Split:
@@ -115,6 +120,7 @@ def load(settings: Settings) -> Dataset:
         return normalize(settings)
     data = saved.load(settings.out, Request.of(with_defaults(settings)))
     print(f"Using {settings.out / saved.CSV}, made from {data.summary()}")
+    print_extremes(data)
     return data
 
 

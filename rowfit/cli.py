@@ -1,6 +1,7 @@
 """Running a script: flags from its dataclass, Ctrl-C, and errors without a traceback."""
 
 import io
+import os
 import signal
 import sys
 import threading
@@ -12,10 +13,22 @@ import tyro
 from rowfit.errors import InputError
 
 
+class _Output(io.TextIOWrapper):
+    """Standard output that outlives its reader: after `| head`, the run still has work to save."""
+
+    def write(self, text: str) -> int:
+        try:
+            super().write(text)
+            self.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+        return len(text)
+
+
 def run(function: Callable[..., object], settings: type, description: str | None) -> None:
     """Call `function` with the settings that the command line asks for."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A column's name must not crash an old console.
-        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+        sys.stdout = _Output(sys.stdout.buffer, sys.stdout.encoding, "backslashreplace")
     try:
         function(tyro.cli(settings, description=description))
     except (InputError, OSError) as error:

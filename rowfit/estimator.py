@@ -20,7 +20,7 @@ from rowfit.table import Unread
 normalize, train_dnn = console.scripts("normalize", "train_dnn")
 
 # fit() is handed its rows, and trains on them all, so these settings have no meaning here.
-NOT_HERE = ("data", "target", "out", "encoding", "test_size", "test_data")
+NOT_HERE = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data")
 # Edits to the network in train_dnn.py count. Those in normalize.py are about another table.
 DEFAULTS = {
     field.name: None if field.name in NAMES else field.default
@@ -50,9 +50,9 @@ class Regressor(RegressorMixin, BaseEstimator):
         own = dict.fromkeys(NOT_HERE) | {"data": frame, "test_size": 0}
         settings = train_dnn.Settings(**self.get_params() | own)
         data = normalize.prepare(train_dnn.with_recipe(settings))
-        for note in data.table.notes:
-            if isinstance(note, Unread):
-                warnings.warn(note, stacklevel=2)
+        unread = [note for note in data.table.notes if isinstance(note, Unread)]
+        for note in unread + [extreme.describe(data.encoder.target) for extreme in data.extremes]:
+            warnings.warn(note, stacklevel=2)
         plans = train_dnn.plan_teams(settings, data)
         result = train_dnn.fit(plans, data)
         self.model_ = result.model

@@ -3,6 +3,9 @@
 import hashlib
 import json
 import math
+import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,17 +21,37 @@ FORMAT_VERSION = 2  # of scaled.json and model.json
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    """Yield a scratch path, whose content becomes that of `path` only if the block succeeds.
+
+    A file keeps its permissions, a link stays a link, and a device or pipe is written to.
+    """
     require(not path.is_dir(), f"{path} is a folder, so it can't be written as a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    is_stream = path.exists() and (not path.is_file() or is_standard_output(path))
+    real = path.resolve()
+    folder = Path(tempfile.gettempdir()) if is_stream else real.parent
+    scratch = folder / f".{uuid.uuid4().hex}.part"
     try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch.touch(0o600 if path.exists() else 0o666)  # private, until it gets the file's mode
         yield scratch
-        scratch.replace(path)
+        if is_stream:
+            with scratch.open("rb") as content, path.open("ab") as stream:
+                shutil.copyfileobj(content, stream)
+            return
+        if real.exists():
+            shutil.copymode(real, scratch)
+        scratch.replace(real)
     except OSError as error:
         raise InputError(f"Could not write {path}: {error.strerror or error}.") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def is_standard_output(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
+        return False
 
 
 def protect(output: Path, *inputs: object) -> None:

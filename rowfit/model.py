@@ -1,21 +1,24 @@
 """A finished model: the one path from raw rows to predictions with intervals."""
 
 import os
+import reprlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from rowfit.errors import InputError, require
 from rowfit.learn.inputs import Preprocessor
 from rowfit.learn.intervals import Intervals, check_coverage
 from rowfit.learn.predictors import Blend
 from rowfit.prepare.encoder import Encoder
-from rowfit.table import Reading, Table, Unread, open_sheet
+from rowfit.table import Reading, Source, Table, Unread, open_sheet
 
 CHUNK = 4096  # rows at a time
 
@@ -27,13 +30,20 @@ class Model:
     blend: Blend  # inputs -> each member's prediction
     intervals: Intervals
 
-    def predict(self, frame: pd.DataFrame, coverage: float = 0.9) -> pd.DataFrame:
-        """The columns prediction, lower and upper, with the index of `frame`."""
-        table = self.encoder.read(open_sheet(frame), Reading(), with_target=False)
+    def predict(self, rows: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """The columns prediction, lower and upper, with a DataFrame's own index.
+
+        `rows` is a DataFrame, a file's path, a dict of one row or of columns, or a list of dicts.
+        """
+        source = _as_source(rows)
+        sheet = open_sheet(source, names=self.encoder.expected_names)
+        table = self.encoder.read(sheet, Reading(), with_target=False)
         for note in table.notes:
             if isinstance(note, Unread):
                 warnings.warn(note, stacklevel=2)
-        return pd.DataFrame(self.predict_table(table, coverage), index=frame.index)
+        return pd.DataFrame(
+            self.predict_table(table, coverage), index=getattr(source, "index", None)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """TensorFlow's graphs can't be pickled, so a model travels as the files of a run."""
@@ -63,6 +73,24 @@ class Model:
     def by_member(self, x: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
         """[members, rows], from the scaled matrix. `shown` can hide some of the neighbours."""
         return self.blend.predict(self.preprocessor(x, self.encoder.unscale(x), shown))
+
+
+def _as_source(rows: Any) -> Source:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, str | os.PathLike):
+        return Path(rows)
+    if isinstance(rows, Mapping) and any(map(pd.api.types.is_list_like, rows.values())):
+        try:
+            return pd.DataFrame(dict(rows))
+        except ValueError as error:
+            raise InputError(f"These columns don't make a table: {error}") from None
+    rows = [rows] if isinstance(rows, Mapping) else rows
+    require(
+        isinstance(rows, list) and rows and all(isinstance(row, Mapping) for row in rows),
+        f"predict takes a DataFrame, a path, a dict or a list of dicts, not {reprlib.repr(rows)}.",
+    )
+    return pd.DataFrame([dict(row) for row in rows])
 
 
 def in_chunks(

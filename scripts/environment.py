@@ -22,9 +22,11 @@ def set_up(*packages: str) -> None:
 
 def run(*arguments: str, folder: Path | None = None) -> None:
     """Run .venv's Python, and stop here if it fails."""
-    try:
-        code = subprocess.call([PYTHON, *arguments], cwd=folder)
-    except KeyboardInterrupt:
-        code = 130
-    if code:
-        sys.exit(code)
+    child, interrupted = subprocess.Popen([PYTHON, *arguments], cwd=folder), False
+    while child.returncode is None:
+        try:
+            child.wait()
+        except KeyboardInterrupt:  # The child got it too, and needs time to save its work.
+            interrupted = True
+    if interrupted or child.returncode:
+        sys.exit(130 if interrupted else child.returncode)

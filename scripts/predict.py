@@ -24,6 +24,8 @@ class Settings:
     output: Path  # a CSV file: the same rows, then prediction, lower and upper
     run: Path | None = None  # a run's folder; None takes the newest that suits the columns
     coverage: float = 0.9  # how often the interval should hold the true value
+    missing: tuple[str, ...] = ()  # codes that stand for a blank, besides those of training
+    sheet: str | None = None  # of a workbook; None takes the first visible table
     encoding: str = "utf-8"  # of the file, such as cp1252, gbk, cp949 or utf-16
     decimal: str | None = None  # the decimal mark, . or , where the file leaves it open
     date_format: str | None = None  # such as %d/%m/%Y, where the file leaves it open
@@ -33,8 +35,10 @@ class Settings:
 def predict(settings: Settings) -> dict[str, np.ndarray]:
     """Returns the three new columns."""
     intervals.check_coverage(settings.coverage)
-    flags = Reading(settings.decimal, settings.date_format)
-    read = partial(open_sheet, settings.data, settings.encoding)
+    if files.is_standard_output(settings.output):  # Then the rows must be all that goes there.
+        sys.stdout = sys.stderr
+    flags = Reading(settings.decimal, settings.date_format, list(settings.missing))
+    read = partial(open_sheet, settings.data, settings.encoding, settings.sheet)
     run, notes = settings.run, list[str]()
     if not run:
         run, notes = runs.newest_for(settings.out, lambda names: read(head_only=True, names=names))
@@ -66,16 +70,21 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
 
 def introduce(run: Path) -> None:
     metrics = files.read_json(run / "metrics.json")
-    score = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
-    print(f"Run {run} predicts {metrics['target']}.")
-    print(f"It learned from {metrics['table']}, with a held-out RMSE of {number(metrics[score])}.")
+    with files.unless_damaged(run / "metrics.json"):
+        score = metrics["validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"]
+        target, source = (
+            metrics["target"],
+            f"{metrics['table']}, with a held-out RMSE of {number(score)}",
+        )
+    print(f"Run {run} predicts {target}.")
+    print(f"It learned from {source}.")
 
 
 def check_output(settings: Settings, run: Path) -> None:
-    is_plain = settings.output.suffix.lower() not in (".xlsx", ".xls", ".gz")
+    is_plain = settings.output.suffix.lower() not in (".xlsx", ".xls", ".gz", ".zip", ".parquet")
     require(is_plain, "--output is written as plain CSV, so name it .csv.")
     config = files.read_json(run / "config.json")
-    inputs = settings.data, config["data"], config.get("test_data"), *run.rglob("*")
+    inputs = settings.data, config.get("data"), config.get("test_data"), *run.rglob("*")
     files.protect(settings.output, *inputs)
 
 

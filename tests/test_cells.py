@@ -1,5 +1,6 @@
 """Cells as people type them, against the values that they meant."""
 
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -11,7 +12,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from rowfit.errors import InputError
-from rowfit.table.cells import Reading, read_columns, to_dates, to_labels, to_numbers
+from rowfit.table.cells import (
+    Reading,
+    Unread,
+    is_small,
+    read_columns,
+    to_dates,
+    to_labels,
+    to_numbers,
+)
 
 NAN = np.nan
 UNSET = Reading()
@@ -47,6 +56,27 @@ def train(cells, separator=",", flags=UNSET, as_text=(), **others):
         (["12 kg", "3.5kg"], [12, 3.5]),
         (["68 m²", "70 m²"], [68, 70]),
         (["", ""], [NAN, NAN]),
+        (["1.2k", "950", "3K", "2.5 million"], [1200, 950, 3000, 2_500_000]),
+        (["$313K", "$1.5M", "$2bn", "$2m"], [313e3, 1.5e6, 2e9, 2e6]),
+        (["800k", "1.5m"], [8e5, 1.5e6]),
+        (["₹63.5 Lakh", "Rs. 1.5 Cr", "2 crores"], [63.5e5, 1.5e7, 2e7]),
+        (["300 K", "280 K"], [300, 280]),
+        (["512 GB", "256GB", "1 TB", "500 MB"], [512, 256, 1000, 0.5]),
+        (["800 m", "1.5 km", "20 m"], [800, 1500, 20]),
+        (["2 kg", "500 g", "1 kg"], [2, 0.5, 1]),
+        (["6h 36m", "3h", "45m", "1 hr 5 min", "PT1H30M"], [396, 180, 45, 65, 90]),
+        (["1:33:30", "0:27:00", "2 days 01:00:00"], [93.5, 27, 2940]),
+        (["1:01:00", "59:30"], [61, 59.5]),
+        (["22:22", "07:28", "7:28 PM", "12:05 am", "9pm"], [1342, 448, 1168, 5, 1260]),
+        (["2143 - 2243", "920", "1,000–1,200", "3 to 5"], [2193, 920, 1100, 4]),
+        (["$50k-$60k", "$80k"], [55_000, 80_000]),
+        (["10+ years", "< 1 year", "8 years", "2-4 years", "6 months"], [10, 1, 8, 3, 0.5]),
+        (["<1", "9.5", ">100", "≥ 20"], [1, 9.5, 100, 20]),
+        (["27.5 S", "41.25 N", "3N", "10°30'S"], [-27.5, 41.25, 3, -10.5]),
+        (["122.5° W", "W 70.25"], [-122.5, -70.25]),
+        (["60 W", "100 W"], [60, 100]),
+        (["1,200 sq. ft.", "900 sqft"], [1200, 900]),
+        (["5 Bedroom", "2 BHK", "3 BHK", "1 Bedroom"], [5, 2, 3, 1]),
     ],
 )
 def test_numbers(cells, values, copies):
@@ -64,8 +94,12 @@ def test_numbers(cells, values, copies):
         ["1Story", "2Story"],
         ["A1", "A2"],
         ["1st", "2nd", "3rd"],
-        ["5 kg", "3 lb", "4 kg", "2 lb"],
-        ["1-2", "3-5"],
+        ["5 kg", "3 m", "4 kg", "2 m"],
+        ["$5", "€3", "$4", "€2"],
+        ["20 °C", "68 °F", "10 °C", "50 °F"],
+        ["2-1", "5-3", "12-34567"],
+        ["3A", "3B", "4A", "4C"],
+        [f"Jan-{day:02}" for day in range(1, 32)],
         ["1.2.10", "1.3.11"],
         ["NA", "EU", "None"],
         ["May", "June"],
@@ -76,7 +110,7 @@ def test_codes_stay_text(cells):
 
 
 @pytest.mark.parametrize("length", [9, 3000])
-@pytest.mark.parametrize("stray", ["pending", "12k", "about 5"])
+@pytest.mark.parametrize("stray", ["pending", "12 kg", "about 5"])
 def test_a_stray_word_is_a_blank_with_a_note(stray, length):
     column, _, notes = train([stray, *map(str, range(length))])
     assert_array_equal(column, [NAN, *range(length)])
@@ -112,11 +146,65 @@ def test_an_ambiguous_number_needs_the_flag(cell, separator):
     assert train([cell], separator, Reading(decimal=cell[1]))[0][0] == 1.234
 
 
-def test_flag_then_evidence_then_training():
+def test_other_cells_never_change_what_a_new_cell_means():
     point, comma = Reading("."), Reading(",")
     assert to_numbers(text("1,234"), UNSET, comma)[0][0] == 1.234
-    assert to_numbers(text("1,234", "1,000.5"), UNSET, comma)[0][0] == 1234
+    with pytest.raises(InputError, match="--decimal"):
+        to_numbers(text("1,234", "1,000.5"), UNSET, comma)
     assert to_numbers(text("1,234"), point, comma)[0][0] == 1234
+
+
+def test_a_file_from_another_program_may_have_another_mark():
+    _, reading, _ = train(["1.5", "2.25"])
+    assert to_numbers(text("1,234", "0,5"), UNSET, reading, ";")[0][0] == 1.234
+    with pytest.raises(InputError, match="--decimal"):
+        to_numbers(text("1.234"), UNSET, reading, ";")
+
+
+@pytest.mark.parametrize(
+    ("trained", "cell", "value"),
+    [
+        (["256 GB", "512 GB"], "1 TB", 1000),
+        (["256 GB", "512 GB"], "64", 64),
+        (["256 GB", "512 GB"], "3 kg", NAN),
+        (["$5", "$7"], "USD 1.5k", 1500),
+        (["$5", "$7"], "¥500", NAN),
+        (["40%", "90%"], "80", 80),
+        (["40%", "90%"], "0.8", NAN),
+        (["0.4", "0.9"], "80%", 0.8),
+        (["400", "900"], "12 m", NAN),
+        (["0", "1"], "yes", 1),
+    ],
+)
+def test_another_unit_is_converted_or_reported(trained, cell, value):
+    column, reading, _ = train(trained)
+    reading = replace(reading, small=is_small(column.to_numpy()))
+    values, notes = to_numbers(text(cell, trained[0]), UNSET, reading)
+    assert_array_equal(values, [value, column[0]])
+    assert any(cell in note and isinstance(note, Unread) for note in notes) == np.isnan(value)
+    if np.isnan(value):
+        with pytest.raises(InputError, match=f"{cell}.*training had"):
+            to_numbers(text(cell), UNSET, reading)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "first"),
+    [
+        ("x", [f"2021010{day}" for day in range(3, 10)], datetime(2021, 1, 3)),
+        ("month", ["202103", "202104"], datetime(2021, 3, 1)),
+        ("created_at", ["1700000000", "1700003600"], datetime(2023, 11, 14, 22, 13, 20)),
+        ("eventTime", ["1700000000500"], datetime(2023, 11, 14, 22, 13, 20, 500_000)),
+        ("revenue", ["1700000000", "1700003600"], 1_700_000_000),
+        ("price", ["202103", "202104"], 202_103),
+        ("time", ["12", "15"], 12),
+    ],
+)
+def test_numbers_that_are_dates(name, cells, first):
+    frame, readings, _ = read_columns(pd.DataFrame({name: cells}, dtype="str"), ",", UNSET)
+    assert frame[name][0] == first
+    if isinstance(first, datetime):
+        for new in (text(cells[0]), pd.Series([int(cells[0])])):
+            assert to_dates(new, UNSET, readings[name])[0][0] == first
 
 
 def test_whole_numbers_in_training_say_nothing_about_the_mark():
@@ -195,6 +283,12 @@ def test_dates_come_back_in_a_batch_and_alone(days, date_format):
         ("2024년 2월 1일", datetime(2024, 2, 1)),
         ("2024-02", datetime(2024, 2, 1)),
         ("Feb 2024", datetime(2024, 2, 1)),
+        ("Feb-24", datetime(2024, 2, 1)),
+        ("2024M02", datetime(2024, 2, 1)),
+        ("2024Q3", datetime(2024, 7, 1)),
+        ("Q4 2024", datetime(2024, 10, 1)),
+        ("Q2'24", datetime(2024, 4, 1)),
+        ("20240201T103005", datetime(2024, 2, 1, 10, 30, 5)),
     ],
 )
 def test_date_spellings(cell, moment, copies):
@@ -218,9 +312,12 @@ def test_month_starts():
         assert list(column.dt.month) == [2, 3] and "month starts" in notes
 
 
-def test_a_new_file_may_order_its_dates_differently():
-    dates, _ = to_dates(text("01/02/2024", "01/31/2024"), UNSET, Reading(date_format="%d/%m/%Y"))
-    assert list(dates.dt.day) == [2, 31]
+def test_dates_in_another_order_than_trainings_are_never_guessed():
+    trained, cells = Reading(date_format="%d/%m/%Y"), text("01/02/2024", "01/31/2024")
+    with pytest.raises(InputError, match="--date-format %m/%d/%Y"):
+        to_dates(cells, UNSET, trained)
+    assert list(to_dates(cells, Reading(date_format="%m/%d/%Y"), trained)[0].dt.day) == [2, 31]
+    assert to_dates(cells[1:], UNSET, trained)[0][1].day == 31
 
 
 def test_a_format_of_the_users_own():

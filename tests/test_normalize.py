@@ -81,6 +81,25 @@ def test_a_damaged_or_newer_scaled_table_is_refused():
         normalize.load(Settings())
 
 
+@pytest.mark.parametrize("locked", ["scaled.csv", "scaled.json"])
+def test_a_failed_replace_never_pairs_one_tables_rows_with_anothers_scaling(locked, monkeypatch):
+    before, replace = normalize.normalize(Settings(data=table(**wavy()))), Path.replace
+
+    def refuse(scratch, path):
+        if path.name == locked:
+            raise PermissionError("open in Excel")
+        replace(scratch, path)
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    with pytest.raises(InputError, match="Could not write"):
+        normalize.normalize(Settings(data=Path("table.csv"), scaling="z-score"))
+    if locked == "scaled.csv":
+        assert normalize.load(Settings()).encoder == before.encoder
+    else:
+        with pytest.raises(InputError, match="no longer matches"):
+            normalize.load(Settings())
+
+
 def test_a_users_split_column_survives_and_an_input_is_never_overwritten():
     rows = wavy()
     normalize.normalize(Settings(data=table(split=rows["a"], y=rows["y"])))
@@ -232,7 +251,7 @@ def test_a_split_has_exactly_the_sizes_asked_for(rows, validation, test, seed):
         ({"test_size": -1}, "fraction"),
         ({"validation_size": 2.5}, "whole number"),
         ({"column_scaling": ("a",)}, "COLUMN=METHOD"),
-        ({"time_column": "word"}, "date or number"),
+        ({"time_column": "word"}, "date or number.*'p'.*--date-format"),
         ({"group_column": "word"}, "only 2 groups"),
     ],
 )

@@ -1,6 +1,7 @@
 import csv
 import re
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,83 @@ def test_a_program_is_warned_of_a_cell_that_cannot_be_read(run):
     rows.loc[3, "b"] = "about 2"
     with pytest.warns(UserWarning, match="'about 2'"):
         assert rowfit.load(run).predict(rows).notna().all(axis=None)
+
+
+def test_a_path_a_dict_and_a_list_of_dicts_are_rows_too(run):
+    new, model = sales(3, 1).assign(remark=["near St. Mary", None, "x"]), rowfit.load(run)
+    new.to_csv("new.csv", index=False)
+    expected = model.predict(new).to_numpy()
+    for rows in ("new.csv", Path("new.csv"), new.to_dict("list"), new.to_dict("records")):
+        assert model.predict(rows).to_numpy() == pytest.approx(expected)
+    assert model.predict(new.iloc[0].to_dict()).to_numpy() == pytest.approx(expected[:1])
+    for wrong in (None, 7, [1, 2], new.to_numpy(), {"b": [1], "kind": [1, 2]}, "absent.csv"):
+        with pytest.raises(InputError):
+            model.predict(wrong)
+
+
+SPELLINGS = {  # for each column, cells that training never saw in this form, and their meaning
+    "disk": [("1 TB", "1000 GB"), ("512GB", "512 GB"), (64, "64 GB"), (None, "")],
+    "rent": [("$1,234", "$1234"), ("USD 1.5k", "$1500"), (1.234, "$1.2340"), (-999, "")],
+    "share": [("12%", "12%"), (35, "35%"), ("0.5 %", "0.5%")],
+    "pool": [("None", "None"), ("SMALL", "Small"), ("NA", "NA")],
+    "garden": [(1, "yes"), (False, "no"), ("TRUE", "yes")],
+    "day": [
+        ("02/03/2021", "2021-03-02"),
+        (datetime(2021, 5, 6), "2021-05-06"),
+        (20210708, "2021-07-08"),
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def with_units(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(10, 900, (4, 200))
+    rows = {
+        "disk": [f"{n} GB" for n in numbers[0]],
+        "rent": [f"${3 * n:,}" if n > 60 else "-999" for n in numbers[1]],
+        "share": [f"{n / 10}%" for n in numbers[2]],
+        "pool": rng.choice(["None", "Small", "Large"], 200),
+        "garden": rng.choice(["yes", "no"], 200),
+        "day": pd.date_range("2021-01-01", periods=200).strftime("%d/%m/%Y"),
+        "y": numbers.sum(axis=0),
+    }
+    folder = tmp_path_factory.mktemp("units")
+    settings = train_linear.Settings(data=table(folder / "t.csv", **rows), out=folder)
+    return rowfit.load(train_linear.train(settings)), folder
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.lists(st.tuples(*map(st.sampled_from, SPELLINGS.values())), min_size=1, max_size=5))
+def test_a_row_gets_one_answer_alone_in_any_batch_and_from_any_source(with_units, pairs):
+    model, folder = with_units
+    typed, meant = (
+        pd.DataFrame(
+            [[cell[side] for cell in row] for row in pairs], columns=list(SPELLINGS), dtype=object
+        )
+        for side in (0, 1)
+    )
+    expected = model.predict(meant).to_numpy()
+    typed.to_csv(folder / "new.csv", index=False)
+    typed.to_excel(folder / "new.xlsx", index=False)
+    for source in (typed, folder / "new.csv", folder / "new.xlsx"):
+        assert model.predict(source).to_numpy() == pytest.approx(expected)
+    for i, row in enumerate(typed.to_dict("records")):
+        assert model.predict(row).to_numpy()[0] == pytest.approx(expected[i])
+
+
+def test_a_level_that_pandas_takes_for_a_blank_keeps_its_meaning():
+    path = table(pool=["None", "Large", "Large"] * 9, y=[100, 200, 202] * 9)
+    model = rowfit.load(train_linear.train(train_linear.Settings(data=path)))
+    assert model.predict(pd.read_csv(path)).prediction[0] == pytest.approx(100)
+
+
+@pytest.mark.parametrize("units", ["kg,", "[kg],[-]", "(1000 t),text", "m2,"])
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_row_of_units_gets_no_prediction(units, count):
+    train_linear.train(train_linear.Settings(data=table(a=[1, 2, 3, 5], y=[2, 4, 6, 10])))
+    rows = predicted(f"a,name\n{units}\n" + "3,x\n" * count)
+    assert [float(row[2]) for row in rows[1:]] == pytest.approx([6] * count)
 
 
 def test_missing_columns_are_named_and_inputs_are_protected(run):

@@ -5,17 +5,20 @@ import gzip
 import io
 import subprocess
 import sys
+import zipfile
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rowfit.errors import InputError
 from rowfit.table.cells import Reading, read_columns
-from rowfit.table.layout import decoding, name_key, read_sheet
+from rowfit.table.layout import containers, decoding, name_key, read_sheet
 
 SHARED = Path(__file__).parents[2] / "shared" / "files"
 HEADER = "city,rooms,price\n"
@@ -167,6 +170,8 @@ def test_two_stray_quotes_that_hide_rows_get_a_note(read):
         (HEADER + BODY, {"encoding": "klingon"}, "klingon"),
         (gzip.compress((HEADER + BODY).encode(), mtime=0)[:-9], {}, "damaged"),
         (HEADER + BODY, {"name": "table.xlsx"}, "damaged"),
+        (b"PAR1\x15\x04\x15\x80", {}, "damaged or incomplete Parquet"),
+        (HEADER + BODY, {"sheet": "Homes"}, "not a workbook"),
         pytest.param(("1," * 10_000 + "1\n") * 2, {}, "10,000 columns", id="wide"),
     ],
 )
@@ -184,13 +189,13 @@ def test_bad_paths(tmp_path):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_size_limit_applies_after_decompression(read, monkeypatch, pack):
-    monkeypatch.setattr(decoding, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="limit"):
         read(pack((HEADER + BODY * 50_000).encode()))
 
 
 def test_a_gz_trailer_over_the_limit_is_refused_before_unpacking(read, monkeypatch):
-    monkeypatch.setattr(decoding, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
     content = gzip.compress((HEADER + BODY * 5000).encode())
     monkeypatch.delattr(gzip, "GzipFile")
     with pytest.raises(InputError, match="limit"):
@@ -200,7 +205,7 @@ def test_a_gz_trailer_over_the_limit_is_refused_before_unpacking(read, monkeypat
 def test_a_gz_trailer_is_not_the_only_check(read, monkeypatch):
     with pytest.raises(InputError, match="damaged"):  # too small a file to hold that much
         read(gzip.compress((HEADER + BODY).encode())[:-4] + b"\xff" * 4)
-    monkeypatch.setattr(decoding, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
     with pytest.raises(InputError, match="limit"):  # The trailer counts only the last member.
         read(gzip.compress((HEADER + BODY * 50_000).encode()) + gzip.compress(BODY.encode()))
 
@@ -218,7 +223,6 @@ def test_a_gz_trailer_is_not_the_only_check(read, monkeypatch):
         ("<table>\n<tr><td>1,5</td></tr>\n</table>\n", "HTML or XML"),
         ('<?xml version="1.0"?>\n<row x="1" y="2"/>\n', "HTML or XML"),
         (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", "a binary file"),
-        (b"PAR1\x15\x04\x15\x80", "a binary file"),
         (bytes(range(128)) * 4, "a binary file"),
     ],
 )
@@ -270,8 +274,87 @@ def test_workbook(tmp_path):
         sheet.append(row)
     book.save(tmp_path / "homes.XLSX")
     table = read_sheet(tmp_path / "homes.XLSX")
-    assert grid(table)[1:] == [["2024-02-01", "007", repr(1 / 3)], ["", "a,b", "5"]]
+    assert grid(table)[1:] == [["2024-02-01", "007", 1 / 3], ["", "a,b", 5]]
     assert "'Homes'" in table.notes[0]
+
+
+@contextmanager
+def workbook(path, *rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    yield book
+    book.save(path)
+
+
+def test_hidden_sheets_are_skipped_unless_named():
+    with workbook("t.xlsx", ["code", "rate"], [1, 2], [3, 5]) as book:
+        book.create_sheet("Data").append(["x", "y"])
+        book["Data"].append([7, 8])
+        book.active, book["Sheet"].sheet_state = 1, "hidden"
+    assert grid(read_sheet(Path("t.xlsx"))) == [["x", "y"], [7, 8]]
+    assert list(read_sheet(Path("t.xlsx"), sheet="sheet").cells) == ["code", "rate"]
+    with pytest.raises(InputError, match=r"no sheet 'Dta'\. It has: Data"):
+        read_sheet(Path("t.xlsx"), sheet="Dta")
+
+
+def test_merged_cells_percentages_and_row_numbers():
+    rows = [["Sales"], [], ["region", "share", "y"], ["North", 0.125, 1], [None, 0.07, 4]]
+    with workbook("t.xlsx", *rows) as book:
+        book.active.merge_cells("A1:C1")
+        book.active.merge_cells("A4:A5")
+        book.active["B4"].number_format = book.active["B5"].number_format = "0.0%"
+    sheet = read_sheet(Path("t.xlsx"))
+    assert sheet.cells.astype(str).to_numpy()[:, :2].tolist() == [
+        ["North", "12.5%"],
+        ["North", "7%"],
+    ]
+    assert sheet.lines.tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("cell", "content", "message"),
+    [("B3", "=A3*2", "B3. Open and save it in Excel"), ("XFD1048576", "x", "stray cell")],
+)
+def test_a_workbook_is_refused_for_the_true_reason(cell, content, message):
+    with workbook("t.xlsx", ["x", "y"], [1, 2], [3, 5]) as book:
+        book.active[cell] = content
+    with pytest.raises(InputError, match=message):
+        read_sheet(Path("t.xlsx"))
+
+
+def test_parquet_and_a_zip_of_one_table():
+    frame = pd.DataFrame({"city": ["Oslo", "Rome"], "price": [1.234, 5.0]})
+    frame.to_parquet("t.parquet")
+    assert read_sheet(Path("t.parquet")).cells.equals(frame)
+    with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/t.csv", HEADER + BODY)
+        archive.writestr("__MACOSX/data/._t.csv", "x")
+        archive.writestr("README.md", "x")
+    assert grid(read_sheet(Path("t.zip"))) == CELLS
+    with zipfile.ZipFile("t.zip", "a") as archive:
+        archive.write("t.parquet")
+    with pytest.raises(InputError, match=r"zip of 2 files.*t\.csv, t\.parquet"):
+        read_sheet(Path("t.zip"))
+
+
+@pytest.mark.parametrize("ending", ["", "Bern,4\n"])
+def test_a_very_long_cell_is_read(read, ending):
+    long, usual = "word, " * 50_000, csv.field_size_limit()
+    assert grid(read(f'{HEADER}"{long}",1,2\n{BODY}{ending}'))[1] == [long, "1", "2"]
+    assert csv.field_size_limit() == usual
+
+
+def test_each_row_knows_its_line(read):
+    text = f'Homes\n\n{HEADER}"a\nb",1,2\n\n# checked\n{BODY}Total,18,73.5\n'
+    assert read(text).lines.tolist() == [4, 8, 9, 10, 11]
+
+
+def test_a_gz_of_many_members_is_refused_before_any_is_kept(read, monkeypatch):
+    monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
+    monkeypatch.delattr(decoding, "read_text")
+    with pytest.raises(InputError, match="limit"):
+        read(gzip.compress((HEADER + BODY * 1000).encode()) * 9)
 
 
 def test_name_key():

@@ -1,5 +1,7 @@
 """Run folders: what TensorBoard finds in them, and that nothing is lost when things go wrong."""
 
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,11 +18,13 @@ from tensorboard.plugins.hparams.metadata import (
 )
 from tensorboard.util.tensor_util import make_ndarray
 
+import predict
 import rowfit
 import train_dnn
 import train_linear
 from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
 from rowfit import files, runs
+from rowfit.errors import InputError
 from rowfit.table import open_sheet
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -140,6 +144,62 @@ def test_ctrl_c_keeps_a_usable_run_and_a_killed_run_is_never_picked(how):
         rows = pd.DataFrame(wavy(seed=1))
         assert metrics(newest)["interrupted"]
         assert (rowfit.load(newest).predict(rows).prediction - rows.y).std() < 0.3
+
+
+@posix
+def test_a_write_keeps_the_mode_follows_a_link_and_goes_through_a_pipe():
+    def write(name):
+        with files.whole(Path(name)) as scratch:
+            scratch.write_text(name)
+
+    Path("private").touch(0o600)
+    Path("link").symlink_to("private")
+    write("link")
+    assert Path("link").is_symlink() and Path("private").read_text() == "link"
+    assert Path("private").stat().st_mode & 0o777 == 0o600
+    os.mkfifo("pipe")
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit(Path("pipe").read_text)
+        write("pipe")
+        assert received.result(30) == "pipe" and Path("pipe").is_fifo()
+
+
+@posix
+def test_a_closed_standard_output_loses_nothing():
+    command = [sys.executable, ROOT / "train_linear.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 0)
+    [run] = Path("out/runs").iterdir()
+    assert "findings" in metrics(run) and (run / "report.png").exists()
+
+
+@posix
+def test_ctrl_c_under_run_all_lets_the_step_finish_saving_and_starts_no_other():
+    step = (
+        "import os, signal, time; signal.signal(2, lambda *_: None); os.killpg(0, 2); "
+        "time.sleep(1); open('saved', 'w')"
+    )
+    program = (
+        f"import sys; sys.path.insert(0, {str(ROOT / 'scripts')!r}); import environment as e; "
+        f"e.PYTHON = sys.executable; e.run('-c', {step!r}); open('next', 'w')"
+    )
+    done = subprocess.run([sys.executable, "-c", program], start_new_session=True)
+    assert (done.returncode, [path.name for path in Path().iterdir()]) == (130, ["saved"])
+
+
+@pytest.mark.parametrize("name", ["model.json", "metrics.json", "model.npz"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_damaged_run_gets_a_message(name, version):
+    other = train_linear.train(train_linear.Settings())
+    if version == 1:
+        run, rows = shutil.copytree(ROOT / "tests/saved/1/linear", Path("run")), "linear.csv"
+        rows = ROOT / "tests/saved/1" / rows
+    else:
+        run, rows = train_linear.train(train_linear.Settings(data=table(**wavy()))), "table.csv"
+    (run / name).write_bytes(b"{}" if "json" in name else (other / name).read_bytes())
+    with pytest.raises(InputError, match=r"damaged|not those of one run"):
+        predict.predict(predict.Settings(Path(rows), Path("p.csv"), run))
 
 
 @posix

@@ -8,6 +8,7 @@ import numpy as np
 from rowfit.explain import layers
 from rowfit.explain.findings import Finding, finding, score_finding
 from rowfit.learn.least_squares import Solution, rmse
+from rowfit.prepare.columns import Date
 from rowfit.prepare.dataset import Dataset
 from rowfit.text import listed, number, quote
 
@@ -104,6 +105,8 @@ def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
         # Ranks catch a rescaled or logged copy of the target, as well as a plain one.
         ranks = _scored_ranks(y)
         likeness = np.abs([np.mean(_scored_ranks(column) * ranks) for column in data.x[rows].T])
+        dates = {column.name for column in data.encoder.columns if isinstance(column, Date)}
+        likeness[[feature.column in dates for feature in features]] = 0  # Steady growth is no leak.
         if likeness.max() > 0.995:
             name = features[likeness.argmax()].column
             yield finding("leak", name=name, likeness=likeness.max(), quoted=quote(name))
@@ -111,6 +114,12 @@ def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
     if r_squared > 0.999 and line.rows > 2 * len(line.theta):
         main = [features[j].column for j in np.argsort(-effects)[:3] if effects[j] > y.std() / 100]
         yield finding("exact", r_squared=r_squared, names=", ".join(map(repr, dict.fromkeys(main))))
+    if lost := [extreme for extreme in data.extremes if extreme.column == data.encoder.target]:
+        count, where = (
+            sum(extreme.count for extreme in lost),
+            f"{lost[0].line_word} {lost[0].lines[0]}",
+        )
+        yield finding("extremes", count=count, value=lost[0].value, where=where)
     if cap := find_cap(data.y[data.split.train]):
         yield finding("capped", cap=number(cap[0], 6), share=cap[1])
     yield from _shift(data, rows)

@@ -42,6 +42,9 @@ SENTENCES = {
         Unless it is known before the target is, use --drop {quoted}.""",
     "exact": """Least squares fits the target almost exactly (R² = {r_squared:.5f}), mostly from
         {names}. If the target was computed from such columns, leave them out with --drop.""",
+    "extremes": """{count:,} row(s) were left out of the fit and the scores, because their target is
+        a code for "missing" or absurd, such as {value} on {where}. Correct them in the table. If
+        they are real, use --keep-extremes.""",
     "capped": """The target looks capped at {cap}: {share:.1%} of the training rows have exactly
         that value, so the model can't learn what lies beyond it. No setting cures this: get the
         uncapped values, or read a prediction near the cap as a lower bound.""",

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from rowfit.explain.printing import print_table
+from rowfit.explain.printing import print_table, say
 from rowfit.prepare.columns import Category, Column, Date
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Feature
+
+MOST_EXTREMES = 20
 
 
 def print_summary(data: Dataset) -> Dataset:
@@ -22,10 +24,24 @@ def print_summary(data: Dataset) -> Dataset:
         rows.append([column.name, treatment(column, features), *shown])
     for note in data.table.notes if data.table else []:
         print(note)
+    print_extremes(data)
     print(data.summary())
     stage = "" if data.request.scaling == "none" else "scaled "
     print_table(["column", "treated as", "min", "max", f"{stage}mean", f"{stage}σ"], rows, 1000)
     return data
+
+
+def print_extremes(data: Dataset) -> None:
+    """The target's come first, because they cost whole rows."""
+    target = data.encoder.target
+    extremes = sorted(data.extremes, key=lambda extreme: extreme.column != target)
+    for extreme in extremes[:MOST_EXTREMES]:
+        say(extreme.describe(target))
+    if extremes:
+        more = f"There are {len(extremes) - MOST_EXTREMES:,} more. " * (
+            len(extremes) > MOST_EXTREMES
+        )
+        print(f"{more}If such values are real, use --keep-extremes.")
 
 
 def treatment(column: Column, features: list[Feature]) -> str:

@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from rowfit.errors import require
+from rowfit.errors import InputError, require
 from rowfit.prepare.columns import is_near_unique
 from rowfit.prepare.request import Request, parse_ratio
-from rowfit.table import Reading, Sheet, Table
+from rowfit.table import Reading, Sheet, Table, Unread
 
 MIN_ROWS = 3
 ROW_NUMBER = (
@@ -55,12 +55,11 @@ def read(request: Request) -> tuple[Table, Choice]:
     needed.update(*map(choice.sources, choice.candidates))
     used = [name for name in sheet.cells if name in needed]
     sheet = replace(sheet, cells=sheet.cells[used])
-    table = Table.infer(sheet, request.flags, choice.as_text.intersection(used))
+    table = Table.infer(sheet, request.flags, choice.as_text, request.target)
     _check_kinds(table, choice)
     table = _with_a_target(table, request.target)
-    if name := request.time_column:
-        complete = table.kinds[name] != "category" and not np.isnan(table.values[name]).any()
-        require(complete, f"--time-column {name!r} needs a date or number in every row.")
+    if request.time_column:
+        _check_times(table, request.time_column)
     return table, choice
 
 
@@ -110,11 +109,28 @@ def _check_kinds(table: Table, choice: Choice) -> None:
         are_numbers = all(table.kinds[part] == "number" for part in parts)
         require(are_numbers, f"The ratio {name!r} needs two numbers.")
     kind = table.kinds[choice.target]
+    why = "".join(f" {note}" for note in table.notes if repr(choice.target) in note)
     require(
         kind == "number",
         f"The target {choice.target!r} holds {'dates' if kind == 'date' else 'text'}, and "
-        "regression predicts a number. Name another column with --target.",
+        f"regression predicts a number. Name another column with --target.{why}",
     )
+
+
+def _check_times(table: Table, name: str) -> None:
+    values = table.values[name]
+    needs = f"--time-column {name!r} needs a date or number in every row"
+    if table.kinds[name] == "category":
+        cell = next((cell for cell in values if cell), "")
+        raise InputError(
+            f"{needs}, and {cell[:40]!r} can't be read as one. Say how its dates are written with "
+            "--date-format, such as --date-format %d.%m.%y"
+        )
+    if len(blank := table.lines[np.isnan(values)]):
+        why = [note for note in table.notes if isinstance(note, Unread) and repr(name) in note]
+        raise InputError(
+            f"{needs}, and {table.line_word} {blank[0]} has none. {' '.join(why)}".strip()
+        )
 
 
 def _with_a_target(table: Table, target: str) -> Table:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from rowfit.prepare.level_means import level_means
-from rowfit.table import Values
+from rowfit.table import Values, truth_of
 
 MAX_LEVELS = 40  # A category with more is described by each level's mean target.
+PANDAS_BLANKS = {"None", "NA", "N/A", "n/a", "null", "NULL", "NaN", "nan", "#N/A", "<NA>"}
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
 
@@ -77,11 +78,20 @@ class Date(Number):
     def parts(self, numbers: np.ndarray) -> Iterator[Part]:
         yield Part(" (trend)", "value", numbers)
         for cycle in self.cycles:
-            angle = 2 * np.pi * (numbers % CYCLES[cycle]) / CYCLES[cycle]
-            yield Part(f" (sin of {cycle})", "cycle", np.sin(angle).round(9))
-            yield Part(f" (cos of {cycle})", "cycle", np.cos(angle).round(9))
+            yield from _cycle(numbers, cycle)
             if cycle == "week":  # Dates are days since 1 January 1970, a Thursday.
                 yield Part(" (weekend)", "flag", np.floor((numbers + 3) % 7 / 5))
+
+
+@dataclass(frozen=True)
+class TimeOfDay(Number):
+    """In minutes after midnight. 23:59 lies next to 00:01."""
+
+    kind = "time of day"
+
+    def parts(self, numbers: np.ndarray) -> Iterator[Part]:
+        yield Part("", "value", numbers)
+        yield from _cycle(numbers / (24 * 60), "day")
 
 
 @dataclass(frozen=True)
@@ -117,6 +127,12 @@ class Category:
         if all(label in exact for label in distinct):
             return np.array([exact[label] for label in distinct], dtype=int)[rows]
         loose = {_loosely(level): code for level, code in reversed(exact.items())}
+        truths = {truth_of(level): code for level, code in exact.items() if level}
+        if truths.keys() == {"True", "False"} and len(exact.keys() - {""}) == 2:
+            loose = {x: truths[truth_of(x)] for x in map(_loosely, distinct) if truth_of(x)} | loose
+        # pandas turns None and NA into blanks, so a blank may well have been one of those.
+        if len(swallowed := exact.keys() & PANDAS_BLANKS) == 1:
+            loose.setdefault("", exact[swallowed.pop()])
         return np.array([exact.get(x, loose.get(_loosely(x), -1)) for x in distinct])[rows]
 
     def expand(self, values: Values) -> Iterator[Part]:
@@ -133,6 +149,12 @@ class Category:
 
 Column = Number | Category
 KINDS: dict[str, type[Column]] = {"number": Number, "date": Date, "category": Category}
+
+
+def _cycle(days: np.ndarray, cycle: str) -> Iterator[Part]:
+    angle = 2 * np.pi * (days % CYCLES[cycle]) / CYCLES[cycle]
+    yield Part(f" (sin of {cycle})", "cycle", np.sin(angle).round(9))
+    yield Part(f" (cos of {cycle})", "cycle", np.cos(angle).round(9))
 
 
 def _loosely(label: str) -> str:

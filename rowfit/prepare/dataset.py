@@ -1,6 +1,6 @@
 """A table ready for training."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,10 @@ from rowfit.prepare.columns import Category
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.level_means import held_out_means
 from rowfit.prepare.request import Request
+from rowfit.prepare.screening import Extreme, find
 from rowfit.prepare.split import PARTS, TEST, Split
 from rowfit.table import Table
+from rowfit.text import listed
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Dataset:
     encoder: Encoder
     request: Request  # the settings of normalize.py that made it
     table: Table | None = None  # its columns before scaling; scaled.csv doesn't keep them
+    extremes: list[Extreme] = field(default_factory=list)  # the codes and slips that were found
     seconds: float = 0.0  # how long splitting and scaling took
 
     @staticmethod
@@ -64,9 +67,16 @@ def _with_test_rows(data: Dataset, table: Table) -> Dataset:
         require(encoder.target in test.values, f"There is no column {encoder.target!r}.")
     except InputError as error:
         raise InputError(f"In {name}: {error}") from None
-    known = ~np.isnan(test.values[encoder.target])
+    targets = test.values[encoder.target]
+    slips = {} if data.request.keep_extremes else find(np.append(data.y, targets), is_target=True)
+    known = ~np.isnan(targets) & ~np.isin(targets, list(slips))
     require(known.any(), f"No row of {name} has a target.")
-    notes = test.notes + [f"Left out {(~known).sum():,} row(s) with no target."] * (not known.all())
+    notes = list(test.notes)
+    if not known.all():
+        where = f"{test.line_word} {listed(test.lines[~known], 3)}"
+        notes.append(
+            f"Left out {(~known).sum():,} row(s) with no target or an absurd one ({where})."
+        )
     test = test.take(known)
     split = Split(
         np.append(data.split.part, np.full(len(test), TEST)),

@@ -1,7 +1,7 @@
 """All that training learns about the columns: from cells to the scaled matrix, always alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -9,9 +9,18 @@ import numpy as np
 from rowfit.errors import require
 from rowfit.files import free_name
 from rowfit.prepare.choosing import Choice
-from rowfit.prepare.columns import KINDS, Category, Column, Date, Number, Ratio, is_near_unique
+from rowfit.prepare.columns import (
+    KINDS,
+    Category,
+    Column,
+    Date,
+    Number,
+    Ratio,
+    TimeOfDay,
+    is_near_unique,
+)
 from rowfit.prepare.scaling import Scale, fit_scale, skew
-from rowfit.table import Reading, Sheet, Table, Values, name_key
+from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
 from rowfit.text import listed
 
 
@@ -73,6 +82,8 @@ class Encoder:
         needed = {choice.target, *(name for column in columns for name in column.sources)}
         kinds = {name: kind for name, kind in table.kinds.items() if name in needed}
         readings = {name: table.readings[name] for name in kinds}
+        for name in (name for name, kind in kinds.items() if kind == "number"):
+            readings[name] = replace(readings[name], small=is_small(table.values[name][rows]))
         return Encoder(
             choice.target, columns, features, kinds, readings, choice.positions, left_out
         )
@@ -155,18 +166,18 @@ class Encoder:
         return f"These columns are missing: {', '.join(map(repr, missing))}." if missing else ""
 
 
-SAVED_TYPES = (Encoder, Feature, Scale, Reading, Number, Ratio, Date, Category)
+SAVED_TYPES = (Encoder, Feature, Scale, Reading, Number, Ratio, Date, TimeOfDay, Category)
 
 
 def _unfitted(name: str, table: Table, choice: Choice) -> Column:
     if name in choice.ratios:
         return Ratio(name, False, *choice.ratios[name])
-    return KINDS[table.kinds[name]](name)
+    return (TimeOfDay if table.readings[name].daily else KINDS[table.kinds[name]])(name)
 
 
 def _fit_features(column: Column, values: Values, method: str, taken: set[str]) -> list[Feature]:
     """A feature for each of the column's parts that varies. `taken` collects their names."""
-    if method == "auto" and isinstance(column, Date | Category):
+    if method == "auto" and isinstance(column, Date | TimeOfDay | Category):
         method = "linear"
     features = []
     for suffix, role, raw in column.expand(values):

@@ -23,6 +23,9 @@ class Request:
     drop: tuple[str, ...]
     categorical: tuple[str, ...]
     ratios: tuple[str, ...]
+    missing: tuple[str, ...]
+    keep_extremes: bool
+    sheet: str | None
     encoding: str
     decimal: str | None
     date_format: str | None
@@ -37,7 +40,7 @@ class Request:
 
     @property
     def flags(self) -> Reading:
-        return Reading(self.decimal, self.date_format)
+        return Reading(self.decimal, self.date_format, [str(code) for code in self.missing])
 
     @property
     def table_name(self) -> str:
@@ -49,7 +52,8 @@ class Request:
         return vars(self) | {k: v if isinstance(v, Path) else None for k, v in sources.items()}
 
     def open(self, source: Source, **options: Any) -> Sheet:
-        return open_sheet(source, self.encoding, **options)
+        sheet = self.sheet if source is self.data else None
+        return open_sheet(source, self.encoding, sheet, **options)
 
     @staticmethod
     def of(settings: Mapping[str, Any]) -> "Request":

@@ -13,6 +13,7 @@ from rowfit.prepare import format_1
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import SAVED_TYPES
 from rowfit.prepare.request import Request
+from rowfit.prepare.screening import Extreme
 from rowfit.prepare.split import PARTS, Split
 from rowfit.table.writing import write_csv
 
@@ -32,11 +33,13 @@ def save(data: Dataset, out: Path, settings: dict[str, Any]) -> None:
         "settings": settings,
         "source_sha256": _source_hash(settings),
         "scaling": records.pack(data.encoder, {}),
+        "extremes": records.pack(data.extremes, {}),
         "blocks": (data.split.blocks + ord("a")).astype(np.uint8).tobytes().decode(),
     }
     with files.whole(out / CSV) as scratch:
         write_csv(scratch, columns)
-        files.write_json(out / JSON, record)
+        record["csv_sha256"] = files.sha256(scratch)  # Should only one be replaced, it shows.
+    files.write_json(out / JSON, record)
 
 
 def settings(out: Path) -> dict[str, Any]:
@@ -66,7 +69,10 @@ def load(out: Path, request: Request) -> Dataset:
         else:
             encoder = records.unpack(record["scaling"], {}, SAVED_TYPES)
         blocks = np.frombuffer(record["blocks"].encode(), np.uint8).astype(int) - ord("a")
+        extremes = records.unpack(record.get("extremes", []), {}, [Extreme])
     mismatch = f"{out / CSV} no longer matches {JSON}. Run normalize.py again."
+    is_bound = record["format_version"] > 1
+    require(not is_bound or record.get("csv_sha256") == files.sha256(out / CSV), mismatch)
     try:
         rows = pd.read_csv(out / CSV)
         matrix = rows.iloc[:, :-1].to_numpy(float)
@@ -75,4 +81,6 @@ def load(out: Path, request: Request) -> Dataset:
     part = pd.Index(PARTS).get_indexer(rows.iloc[:, -1])
     fits = matrix.shape == (len(blocks), len(encoder.features) + 1)
     require(fits and np.isfinite(matrix).all() and (part >= 0).all(), mismatch)
-    return Dataset(matrix[:, :-1], matrix[:, -1], Split(part, blocks), encoder, request)
+    return Dataset(
+        matrix[:, :-1], matrix[:, -1], Split(part, blocks), encoder, request, None, extremes
+    )

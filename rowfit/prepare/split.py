@@ -33,6 +33,9 @@ class Split:
     def test(self) -> np.ndarray:
         return self.part == TEST
 
+    def take(self, rows: np.ndarray) -> "Split":
+        return Split(self.part[rows], self.blocks[rows])
+
 
 def split_rows(order: np.ndarray, validation_size: float, test_size: float) -> np.ndarray:
     """Each row's part. The rows that come last in `order` are held out, and ties stay together."""

@@ -59,7 +59,11 @@ def newest_for(out: Path, head: Callable[[list[str]], Sheet]) -> tuple[Path, lis
     require(finished, f"{where} holds no finished run. Train first, or give --run or --out.")
     problems: list[str] = []
     for _, run in sorted(finished, reverse=True):
-        trained = storage.encoder_of(run)
+        try:
+            trained = storage.encoder_of(run)
+        except InputError as error:
+            notes.append(f"Passed over a run: {error}")
+            continue
         sheet = head(trained.expected_names)
         problem = trained.lacking(list(sheet.cells))
         if trained.positions and sheet.has_header and problems:
@@ -67,4 +71,4 @@ def newest_for(out: Path, head: Callable[[list[str]], Sheet]) -> tuple[Path, lis
         if not problem:
             return run, notes
         problems.append(f"For the newest, {run.name}: {problem}")
-    raise InputError(f"No run suits these rows. {problems[0]}")
+    raise InputError(f"No run suits these rows. {(problems or notes)[0]}")

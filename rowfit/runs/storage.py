@@ -88,7 +88,9 @@ def encoder_of(run: Path) -> encoders.Encoder:
 def _record(run: Path) -> dict[str, Any]:
     finished = (run / "metrics.json").exists() and (run / "model.json").exists()
     require(finished, f"{run} is not the folder of a finished run.")
-    return files.read_json(run / "model.json")
+    record = files.read_json(run / "model.json")
+    require("format_version" in record, f"{run / 'model.json'} is damaged or incomplete.")
+    return record
 
 
 def _hash(run: Path) -> str:

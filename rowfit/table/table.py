@@ -10,7 +10,7 @@ import pandas as pd
 
 from rowfit.errors import require
 from rowfit.table import cells
-from rowfit.table.cells import TEXT, Reading
+from rowfit.table.cells import Reading
 from rowfit.table.layout import Sheet, read_for_training, read_sheet
 
 Source: TypeAlias = Path | pd.DataFrame
@@ -24,21 +24,28 @@ class Table:
     kinds: dict[str, str]  # number, date or category
     readings: dict[str, Reading]  # how each column's cells were understood
     notes: list[str]  # what was left out or had to be interpreted
+    lines: np.ndarray  # where each row stands in its source
+    line_word: str
 
     def __len__(self) -> int:
-        return len(next(iter(self.values.values())))
+        return len(self.lines)
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return replace(self, values={name: column[rows] for name, column in self.values.items()})
+        values = {name: column[rows] for name, column in self.values.items()}
+        return replace(self, values=values, lines=self.lines[rows])
 
     @staticmethod
-    def infer(sheet: Sheet, flags: Reading, as_text: Collection[str] = ()) -> "Table":
+    def infer(
+        sheet: Sheet, flags: Reading, as_text: Collection[str] = (), target: str = ""
+    ) -> "Table":
         """For training: decide what each column holds, and how it is written."""
-        frame, readings, notes = cells.read_columns(sheet.cells, sheet.separator, flags, as_text)
+        frame, readings, notes = cells.read_columns(
+            sheet.cells, sheet.separator, flags, as_text, [target]
+        )
         by_dtype = {"f": "number", "M": "date"}
         kinds = {name: by_dtype.get(frame[name].dtype.kind, "category") for name in frame}
         values = {name: _as_values(frame[name]) for name in frame}
-        return Table(values, kinds, readings, sheet.notes + notes)
+        return Table(values, kinds, readings, sheet.notes + notes, sheet.lines, sheet.line_word)
 
     @staticmethod
     def read_as(
@@ -50,67 +57,50 @@ class Table:
     ) -> "Table":
         """For new rows: read each column as training did."""
         frame, notes = sheet.cells, list(sheet.notes)
-        mark, ready = cells.decimal_mark(frame), _ready_numbers(frame)
-        values = {}
-        for name, theirs in names.items():
-            trained, more = readings[name], list[str]()
-            if kinds[name] == "number" and theirs in ready:
-                values[name] = ready[theirs]
-            elif kinds[name] == "number":
-                trained = replace(trained, decimal=mark or trained.decimal)
-                values[name], more = cells.to_numbers(
-                    frame[theirs], flags, trained, sheet.separator
-                )
-            elif kinds[name] == "date":
-                dates, more = cells.to_dates(frame[theirs], flags, trained)
-                values[name] = _as_values(dates)
-            else:
-                values[name] = _as_values(cells.to_labels(frame[theirs]))
+        values = {} if flags.missing else _ready_numbers(frame, names, readings)
+        columns = {name: frame[theirs] for name, theirs in names.items() if name not in values}
+        mark = cells.decimal_mark({n: c for n, c in columns.items() if kinds[n] == "number"})
+        for name, column in columns.items():
+            read, more = cells.read_column_as(
+                column, kinds[name], readings[name], flags, sheet.separator, mark
+            )
+            values[name] = _as_values(read)
             notes += more
-        return Table(values, dict(kinds), dict(readings), notes)
+        return Table(values, dict(kinds), dict(readings), notes, sheet.lines, sheet.line_word)
 
 
 def open_sheet(
     source: Source,
     encoding: str = "utf-8",
+    sheet: str | None = None,
     *,
     head_only: bool = False,
     names: Sequence[str] = (),  # columns to expect, which help to find a file's header
     keep_text: bool = True,  # False lets a large file of plain numbers arrive as floats
 ) -> Sheet:
     if isinstance(source, pd.DataFrame):
-        return _sheet_of(source.head(0) if head_only else source)
+        return Sheet.of(source.head(0) if head_only else source)
+    require(isinstance(source, Path), f"A table is a path or a DataFrame, not {type(source)}.")
     if keep_text:
-        return read_sheet(source, encoding, head_only=head_only, names=names)
-    return read_for_training(source, encoding)
+        return read_sheet(source, encoding, sheet, head_only=head_only, names=names)
+    return read_for_training(source, encoding, sheet)
 
 
-def _sheet_of(frame: pd.DataFrame) -> Sheet:
-    """A frame whose columns are only numbered has no header, so they go by position."""
-    names = [str(name) for name in frame.columns]
-    require(names, "The DataFrame has no columns.")
-    require(len(set(names)) == len(names), "Two columns have the same name.")
-    has_header = list(frame.columns) != list(range(len(names)))
-    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-    texts = [name for name, dtype in frame.dtypes.items() if _is_text(dtype)]
-    if texts:
-        frame = frame.assign(**{name: frame[name].astype(TEXT).fillna("") for name in texts})
-    return Sheet(frame, has_header, ",", [])
-
-
-def _is_text(dtype: object) -> bool:
-    return dtype != np.dtype(object) and pd.api.types.is_string_dtype(dtype)
-
-
-def _ready_numbers(frame: pd.DataFrame) -> Values:
+def _ready_numbers(
+    frame: pd.DataFrame, names: Mapping[str, str], readings: Mapping[str, Reading]
+) -> Values:
+    """The columns of a short frame that are numbers already, and need nothing done to them."""
     if len(frame) >= FEW_ROWS:
         return {}
     plain = frame.select_dtypes(("integer", "floating"), exclude="timedelta")
     block = plain.to_numpy(float, na_value=np.nan).T
-    return dict(zip(plain, np.where(np.isinf(block), np.nan, block), strict=True))
+    ready = dict(zip(plain, np.where(np.isinf(block), np.nan, block), strict=True))
+    simple = (name for name in names if readings[name].unit == "" and not readings[name].missing)
+    return {name: ready[names[name]] for name in simple if names[name] in ready}
 
 
-def _as_values(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "M":
-        return (column.to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-    return column.to_numpy()
+def _as_values(column: pd.Series | np.ndarray) -> np.ndarray:
+    values = np.asarray(column)
+    if values.dtype.kind == "M":
+        return (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+    return values

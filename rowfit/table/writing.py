@@ -6,17 +6,18 @@ import io
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rowfit.table.cells import kind_of
+from rowfit.table.cells import TEXT, kind_of
 
 
 def write_csv(path: Path, columns: dict[str, Any]) -> None:
     """Write UTF-8 with commas. Arrow does it about ten times faster than pandas."""
     names = _defuse(pa.array(list(columns)))
-    arrays = [_defuse(pa.array(column)) for column in columns.values()]
+    arrays = [_defuse(_as_array(column)) for column in columns.values()]
     text = [array for array in (names, *arrays) if not pa.types.is_primitive(array.type)]
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(names.to_pylist())
@@ -30,6 +31,13 @@ def write_csv(path: Path, columns: dict[str, Any]) -> None:
                 file.write(_as_csv(batch, "none"))
             except pa.ArrowInvalid:  # Some cell holds a comma, a quote or a line break.
                 file.write(_as_csv(batch, "needed"))
+
+
+def _as_array(column: Any) -> pa.Array:
+    """A workbook's or a Parquet file's column may hold anything, which is written as text."""
+    if isinstance(column, pd.Series) and column.dtype.kind not in "fiu":
+        column = column.astype(TEXT)
+    return pa.array(column)
 
 
 def _as_csv(batch: pa.RecordBatch, quoting: str) -> pa.Buffer:

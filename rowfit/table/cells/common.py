@@ -1,6 +1,7 @@
 """What the readers of numbers, dates and labels share: their settings, and looking at a column."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,19 @@ TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read ambiguous cells: as the user's flags say, or as training read a column."""
+    """How to read cells: as the user's flags say, or as training read a column."""
 
     decimal: str | None = None  # "." or ","
     date_format: str | None = None  # for strptime
+    missing: list[str] = field(default_factory=list)  # codes that stand for a blank
+    separator: str = ""  # of the file that showed the decimal mark
+    unit: str | None = None  # such as "kg" or "%"; "" for plain numbers; None if it wasn't recorded
+    currency: str = ""
+    factors: dict[str, float] = field(
+        default_factory=dict
+    )  # of units that only this column settles
+    small: bool = False  # whether the numbers are shares, or 0 and 1
+    daily: bool = False  # whether they are times of day
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -38,11 +48,30 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return codes % len(cells), cells  # A missing value's code is -1, which becomes the "".
 
 
-def sample_of(column: pd.Series, size: int) -> list[str]:
+def sample_of(column: pd.Series, size: int) -> list[Any]:
     step = max(1, len(column) // size)
     if len(column) > 100_000:  # Arrow would copy the whole column to take rows from it.
-        return [column.array[i] for i in range(0, len(column), step)]
-    return column.array[::step].tolist()
+        cells = [column.array[i] for i in range(0, len(column), step)]
+    else:
+        cells = column.array[::step].tolist()
+    return [cell if isinstance(cell, str) or not pd.isna(cell) else "" for cell in cells]
+
+
+def tidy(column: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
+    """A frame's column as the readers expect it, with the `missing` codes made blanks."""
+    if column.dtype == object:
+        holds = pd.api.types.infer_dtype(column)
+        if holds in ("string", "empty"):
+            column = column.astype(TEXT)
+        elif holds.startswith("mixed"):
+            column = column.map(lambda cell: cell if isinstance(cell, Hashable) else str(cell))
+    elif column.dtype != TEXT and column.dtype.kind in "OUS" and column.dtype != "category":
+        column = column.astype(TEXT)
+    if column.dtype.kind == "c":
+        raise InputError(f"Column {column.name!r} holds complex numbers.")
+    if missing and column.dtype.kind == "O":
+        column = column.mask(column.astype(TEXT).str.strip().isin(missing))
+    return column
 
 
 def contains(column: pd.Series, character: str) -> bool:
@@ -54,12 +83,12 @@ def contains(column: pd.Series, character: str) -> bool:
     return any(character.encode() in bytes(chunk.buffers()[2] or b"") for chunk in chunks)
 
 
-def report_unreadable(column: pd.Series, bad: dict[str, int], n_good: int, what: str) -> list[str]:
+def report_unreadable(name: str, bad: dict[str, int], n_good: int, what: str) -> list[str]:
     """A note on the `bad` cells (text: count), or an error if they are most of the column."""
     if not bad:
         return []
     n_bad = sum(bad.values())
     found = f"{n_bad:,} of {n_bad + n_good:,} cells, like {next(iter(bad))[:40]!r}"
     if n_bad > n_good and n_bad + n_good > 3:
-        raise InputError(f"Column {column.name!r} should hold {what}, but {found}, do not.")
-    return [Unread(f"Column {column.name!r}: left blank {found}, that can't be read as {what}.")]
+        raise InputError(f"Column {name!r} should hold {what}, but {found}, do not.")
+    return [Unread(f"Column {name!r}: left blank {found}, that can't be read as {what}.")]

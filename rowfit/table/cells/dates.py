@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -10,62 +10,70 @@ import pandas as pd
 import pyarrow as pa
 
 from rowfit.errors import InputError
+from rowfit.table.cells import stamps
 from rowfit.table.cells.common import TEXT, Reading, distinct, report_unreadable
 from rowfit.table.cells.labels import is_blank, label_of
 from rowfit.table.cells.parsing import naive_utc, parse_date
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d"
+USUAL = (None, DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
 
 
 def to_dates(column: pd.Series, flags: Reading, trained: Reading) -> tuple[pd.Series, list[str]]:
     """Read a column that is known to hold dates, as naive UTC with NaT for blanks."""
-    if isinstance(column.dtype, pd.DatetimeTZDtype):
-        return column.dt.tz_convert(None), []
-    if isinstance(column.dtype, np.dtypes.DateTime64DType):
-        return column, []
-    dates, _, notes = read_dates(column, flags, trained)
+    if column.dtype.kind == "M":
+        return pd.to_datetime(column, utc=True).dt.tz_convert(None), []
+    dates, _, notes = read_dates(column, flags, trained, binding=True)
     return dates, notes
 
 
 def read_dates(
-    column: pd.Series, flags: Reading, usual: Reading
+    column: pd.Series, flags: Reading, usual: Reading, binding: bool = False
 ) -> tuple[pd.Series, Reading, list[str]]:
+    """If `usual` is `binding`, it is training's, and no cell may be read against it."""
     if column.dtype == TEXT and len(column) >= 1000 and not flags.date_format:
         with suppress(pa.ArrowInvalid):  # The fast path: Arrow converts ISO dates whole.
-            stamps = pa.array(column.array).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-            return pd.Series(stamps, column.index, name=column.name), Reading(None, YEAR_FIRST), []
+            moments = pa.array(column.array).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            return pd.Series(moments, column.index, name=column.name), Reading(None, YEAR_FIRST), []
+    if column.dtype.kind in "fiu" and not flags.date_format and usual.date_format in USUAL:
+        moments = stamps.as_dates(column.to_numpy(float, na_value=np.nan))
+        if (np.isnat(moments) == column.isna()).all():
+            return pd.Series(moments, column.index, name=column.name), Reading(), []
     codes, cells = distinct(column)
     # A format of the user's own, such as %y%m%d, is followed to the letter where it fits.
-    custom = usual.date_format not in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
+    custom = usual.date_format not in USUAL
     exact = flags.date_format or (usual.date_format if custom else None)
     fitted = [strptime(cell, exact) if exact else None for cell in cells]
     pairs = [(fit, fit) if fit else parse_date(c) for fit, c in zip(fitted, cells, strict=True)]
     order, notes = _order_of(flags.date_format), list[str]()
     if not order:
-        order, notes = _day_or_month_first(column, cells, pairs, _order_of(usual.date_format))
+        expected = _order_of(usual.date_format)
+        order, notes = _day_or_month_first(column, cells, pairs, expected)
+        open_to_both = (
+            cell for cell, (a, b) in zip(cells, pairs, strict=True) if a and b and a != b
+        )
+        if binding and expected and order != expected and (cell := next(open_to_both, None)):
+            raise InputError(
+                f"Column {column.name!r} has dates in another order than training's, so {cell!r} "
+                f"could be either. If they are all alike, say so: --date-format {order}"
+            )
     dates = [by_month if order == MONTH_FIRST else by_day for by_day, by_month in pairs]
-    if serial := _fill_in_day_numbers(dates, cells):
-        notes.append(f"Column {column.name!r}: {serial} is read as a spreadsheet's day number.")
+    values = pa.array(dates, pa.timestamp("us")).to_numpy(zero_copy_only=False).copy()
+    gaps = np.flatnonzero(np.isnat(values))
+    numbers = pd.to_numeric(pd.Series([label_of(cells[i]) for i in gaps]), errors="coerce")
+    values[gaps] = stamps.as_dates(numbers.to_numpy(float))
+    if len(serials := numbers[numbers.between(*stamps.SERIAL)]):
+        example = label_of(serials.iloc[0])
+        notes.append(f"Column {column.name!r}: {example} is read as a spreadsheet's day number.")
 
-    values = pa.array(dates, pa.timestamp("us")).to_numpy(zero_copy_only=False)
-    counts, what = np.bincount(codes), "dates (--date-format says how they are written)"
-    bad = {str(cells[i]): n for i, n in enumerate(counts) if not (dates[i] or is_blank(cells[i]))}
-    notes += report_unreadable(column, bad, (~np.isnat(values))[codes].sum(), what)
+    counts, what = (
+        np.bincount(codes, minlength=len(cells)),
+        "dates (--date-format says how they are written)",
+    )
+    bad = {str(cells[i]): counts[i] for i in gaps if np.isnat(values[i]) and not is_blank(cells[i])}
+    notes += report_unreadable(column.name, bad, (~np.isnat(values))[codes].sum(), what)
     reading = Reading(date_format=exact if any(fitted) else order or YEAR_FIRST)
     return pd.Series(values[codes], column.index, name=column.name), reading, notes
-
-
-def _fill_in_day_numbers(dates: list[datetime | None], cells: list[Any]) -> str | None:
-    """Read 45322 and 20240131 where `dates` has gaps. Returns an example of the first sort."""
-    serial = None
-    for i, cell in enumerate(cells):
-        text = "" if dates[i] else label_of(cell)
-        if re.fullmatch(r"[1-7]\d{4}(\.\d+)?", text):
-            dates[i] = datetime(1899, 12, 30) + timedelta(seconds=round(float(text) * 86400))
-            serial = text
-        elif len(text) == 8:
-            dates[i] = strptime(text, "%Y%m%d")
-    return serial
 
 
 def _order_of(date_format: str | None) -> str | None:

@@ -1,95 +1,153 @@
 """Deciding whether each column of a training table holds numbers, dates or categories."""
 
-from collections import Counter
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError
-from rowfit.table.cells.common import TEXT, Reading, sample_of
+from rowfit.table.cells import stamps
+from rowfit.table.cells.common import TEXT, Reading, sample_of, tidy
 from rowfit.table.cells.dates import DAY_FIRST, MONTH_FIRST, read_dates, strptime, to_dates
 from rowfit.table.cells.labels import to_labels
-from rowfit.table.cells.numbers import (
-    decimal_mark,
-    plain_numbers,
-    read_numbers,
-    same_unit,
-    to_numbers,
-)
-from rowfit.table.cells.parsing import kind_of, parse_number
+from rowfit.table.cells.marks import decimal_mark
+from rowfit.table.cells.numbers import Cells, plain_numbers, read_numbers, to_numbers
+from rowfit.table.cells.parsing import kind_of, parse_date, parse_number
+
+Read = tuple[Any, Reading, list[str]]  # a column's values, how it was written, and notes
 
 
 def read_columns(
-    cells: pd.DataFrame, separator: str, flags: Reading, as_text: Collection[str] = ()
+    cells: pd.DataFrame,
+    separator: str,
+    flags: Reading,
+    as_text: Collection[str] = (),
+    as_amounts: Collection[str] = (),  # columns whose numbers are never dates
 ) -> tuple[pd.DataFrame, dict[str, Reading], list[str]]:
     """Decide each column's kind. Returns the typed frame, how each was read, and notes."""
-    usual = Reading(flags.decimal or decimal_mark(cells.drop(columns=list(as_text))))
-    columns = [column for _, column in cells.items()]
+    columns = {name: tidy(column, flags.missing) for name, column in cells.items()}
+    text = {n: c for n, c in columns.items() if c.dtype == TEXT and n not in as_text}
+    usual = Reading(flags.decimal or decimal_mark(text))
 
-    def attempt(column: pd.Series) -> tuple[Any, Reading, list[str]] | None:
-        if column.name in as_text:
-            return to_labels(column), Reading(), []
+    def read(name: str) -> Read:
+        if name in as_text:
+            return to_labels(columns[name]), Reading(), []
+        values, reading, notes = _read_column(columns[name], flags, usual, separator)
+        if values.dtype.kind == "f":
+            values = _without_codes(values, flags.missing)
+            if not reading.unit and name not in as_amounts and stamps.are_dates(name, values):
+                return _numbers_as_dates(pd.Series(values, name=name), notes)
+        return values, replace(reading, separator=separator if reading.decimal else ""), notes
+
+    def attempt(name: str) -> Read | None:
         with suppress(InputError):
-            return _read_column(column, flags, usual, separator)
+            return read(name)
         return None
 
     with ThreadPoolExecutor(4 if len(cells) > 50_000 else 1) as pool:  # Arrow frees the GIL.
-        attempts = zip(cells, pool.map(attempt, columns), strict=True)
+        attempts = zip(columns, pool.map(attempt, columns), strict=True)
         results = {name: result for name, result in attempts if result}
     # A second chance: another date column may have shown whether days or months come first.
     orders = {reading.date_format for _, reading, _ in results.values()} & {DAY_FIRST, MONTH_FIRST}
     usual = Reading(usual.decimal, orders.pop() if len(orders) == 1 else None)
-    for name in [name for name in cells if name not in results]:
-        results[name] = _read_column(cells[name], flags, usual, separator)
+    results |= {name: read(name) for name in columns if name not in results}
 
-    frame = pd.DataFrame({name: results[name][0] for name in cells}, copy=False)
+    frame = pd.DataFrame({name: results[name][0] for name in columns}, copy=False)
     notes = ["Numbers are read with a decimal comma."] if usual.decimal == "," else []
-    notes += [note for name in frame for note in results[name][2]]
-    return frame, {name: results[name][1] for name in frame}, notes
+    notes += [note for name in columns for note in results[name][2]]
+    readings = {name: replace(results[name][1], missing=flags.missing) for name in columns}
+    return frame, readings, notes
 
 
-def _read_column(
-    column: pd.Series, flags: Reading, usual: Reading, separator: str
-) -> tuple[Any, Reading, list[str]]:
+def read_column_as(
+    column: pd.Series, kind: str, trained: Reading, flags: Reading, separator: str, mark: str | None
+) -> tuple[Any, list[str]]:
+    """Read new cells as training read this column. `mark` is what the other columns show."""
+    missing = trained.missing + flags.missing
+    column = tidy(column, missing)
+    if kind == "category":
+        return to_labels(column), []
+    if kind == "date":
+        dates, notes = to_dates(column, flags, trained)
+        codes = [day for code in missing if (day := parse_date(code)[0])]
+        return dates.mask(dates.isin(codes)) if codes else dates, notes
+    values, notes = to_numbers(column, flags, trained, separator, mark)
+    return _without_codes(values, missing), notes
+
+
+def _without_codes(values: np.ndarray, missing: Sequence[str]) -> np.ndarray:
+    """A code is a number, however it is written: -200 also stands for -200.0."""
+    codes = [number for code in missing if (number := parse_number(code)[0]) is not None]
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def _numbers_as_dates(numbers: pd.Series, notes: list[str]) -> Read:
+    dates, reading, more = read_dates(numbers, Reading(), Reading())
+    row = dates.first_valid_index()
+    note = f"Column {numbers.name!r} is read as dates: {numbers[row]:.0f} is {dates[row]}."
+    return dates, reading, [*notes, note.replace(" 00:00:00", ""), *more]
+
+
+def _read_column(column: pd.Series, flags: Reading, usual: Reading, separator: str) -> Read:
     if column.dtype.kind == "M":
         return to_dates(column, flags, usual)[0], Reading(), []
     if column.dtype.kind == "b" or column.dtype == "category":
         return to_labels(column), Reading(), []
-    if column.dtype.kind in "fiu":
-        values = to_numbers(column, flags, usual)[0]
-        return values, Reading("." if (values[:1000] % 1 > 0).any() else None), []
-    if flags.date_format:  # Dates such as 20240131 would otherwise pass for numbers.
+    if flags.date_format:  # Dates such as 240131 would otherwise pass for numbers.
         sample = [cell for cell in sample_of(column, 200) if kind_of(cell) != "blank"]
         if sample and all(strptime(cell, flags.date_format) for cell in sample):
             return read_dates(column, flags, usual)
+    if column.dtype.kind in "fiu":
+        values = to_numbers(column, flags, usual)[0]
+        return values, Reading("." if (values[:1000] % 1 > 0).any() else None, unit=""), []
     if plain := plain_numbers(column, flags, usual, separator):
         return plain
-    tally = Counter(sample_of(column[column.astype(TEXT).str.strip().fillna("") != ""], 2000))
-    cells, counts = list(tally), np.array(list(tally.values()), dtype=int)
-    kinds = np.array([kind_of(cell) for cell in cells], dtype=str)
-    if len(cells) < 2 and all(kinds == "blank"):
-        return np.full(len(column), np.nan), Reading(), []
+    kind, notes = _vote(column)
+    if kind == "category":
+        return to_labels(column), Reading(), notes
+    if kind == "date":
+        return read_dates(column, flags, usual)
+    return read_numbers(column, flags, usual, separator)
+
+
+def _vote(column: pd.Series) -> tuple[str, list[str]]:
+    """What a sample of the filled cells holds, with a note if that was a close call."""
+    filled = column[column.astype(TEXT).str.strip().fillna("") != ""]
+    cells = Cells.of(pd.Series(sample_of(filled, 2000), dtype=object))
+    kinds = np.array([kind_of(cell) for cell in cells.texts], dtype="U6")
+    if len(cells.texts) <= 2 and all(kinds == "blank"):
+        return "number", []
+    numbers = cells.numbers(Reading(), lambda _, shown: (shown or ".", []))[0]
+    kinds[(kinds == "word") & ~np.isnan(numbers)] = "number"
+    if _are_days_of_months(cells.texts):
+        kinds[kinds == "date"] = "word"
+    counts = cells.counts
     kind = "date" if counts[kinds == "date"].sum() > counts[kinds == "number"].sum() else "number"
     good = kinds == kind
     if kind == "number":
-        good &= same_unit([parse_number(cell)[2] for cell in cells], counts)[0]
+        good &= ~np.isnan(cells.factors(cells.choose_reading(numbers)))
     stray = ~good & (kinds != "blank")
     n_good, n_stray = counts[good].sum(), counts[stray].sum()
     # One word that stands for "unknown" can be frequent without making the column categories.
     placeholder = stray.sum() <= 2 and good.sum() > 20
     if n_good > n_stray and (n_stray <= max(1, n_good / 4) or placeholder):
-        if kind == "date":
-            return read_dates(column, flags, usual)
-        return read_numbers(column, flags, usual, separator)
-    share = counts[kinds == kind].sum() / max(1, n_good + n_stray)
-    if share < 0.2:
-        return to_labels(column), Reading(), []
-    note = (
+        return kind, []
+    if counts[kinds == kind].sum() < 0.2 * (n_good + n_stray) or not n_good:
+        return "category", []
+    like, unlike = (str(cells.texts[rows.argmax()])[:40] for rows in (good, stray))
+    return "category", [
         f"Column {column.name!r} is read as text: only {n_good / (n_good + n_stray):.0%} of it is "
-        f"{kind}s of one kind, and the rest is like {cells[stray.argmax()][:40]!r}."
-    )
-    return to_labels(column), Reading(), [note]
+        f"{kind}s like {like!r}, and the rest is like {unlike!r}."
+    ]
+
+
+def _are_days_of_months(cells: list[Any]) -> bool:
+    """Jan-21 is a month of 2021, unless the column runs through a month's days."""
+    found = (re.fullmatch(r"[A-Za-z]{3,9}[-/ ](\d\d?)", str(cell)) for cell in cells)
+    ends = {int(match[1]) for match in found if match}
+    return len(ends) > 12 and 28 <= max(ends) <= 31

@@ -17,6 +17,13 @@ BLANK = re.compile(
     r"|#(n/a|name\?|(div/0|value|ref|num|null)!)",
     re.IGNORECASE,
 )
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), "True")
+TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), "False")
+
+
+def truth_of(label: str) -> str:
+    """The label True or False for any usual spelling of those, and otherwise an empty one."""
+    return TRUTHS.get(label.lower(), "")
 
 
 def to_labels(column: pd.Series) -> pd.Series:

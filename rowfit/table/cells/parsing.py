@@ -1,6 +1,7 @@
 """What one cell can mean. "1,234" and "01/02/2024" have two meanings, and both are returned."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -26,6 +27,19 @@ DATE = re.compile(
     r"(?:[t, ]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)?([-+]\d\d:?\d*)?)?"
 )
 MONTHS = "january february march april may june july august september october november december"
+MONTH = MONTHS.split()
+# Other ways to write a date, each with its usual spelling. A quarter stands for its first day.
+DATE_FORMS: dict[str, Callable[..., str]] = {
+    r"(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)?z?": lambda y, m, d, h, mi, s: (
+        f"{y}-{m}-{d} {h}:{mi}:{s or '00'}"
+    ),
+    r"(?:fy ?)?(\d{4})[-/ ]?q([1-4])": lambda year, q: f"{year}-{3 * int(q) - 2}-1",
+    r"q([1-4])[-/ ']*(?:fy ?)?(\d{4}|(?<=\D)\d\d)": lambda q, year: (
+        f"1 {MONTH[3 * int(q) - 3]} {year}"
+    ),
+    r"(\d{4})m(\d\d?)": lambda year, month: f"{year}-{month}-1",
+    r"([a-z]{3,9})[-/ ]'?(\d\d)": lambda month, year: f"1 {month} {year}",
+}
 
 
 def kind_of(cell: Any) -> str:
@@ -66,6 +80,9 @@ def _value(digits: re.Match[str] | None, sign: str | None, exponent: str) -> flo
 def parse_date(cell: Any) -> tuple[datetime | None, datetime | None]:
     """A cell's date if the day comes first, and if the month does."""
     text = label_of(cell).lower()
+    for pattern, spell in DATE_FORMS.items():
+        if other := re.fullmatch(pattern, text):
+            text = spell(*other.groups())
     match = DATE.fullmatch(text)
     if not match or re.fullmatch(r"\d\.\d+\.\d\d|\d+\.\d\.\d\d|[\d ]+|\d+[.,]\d+", text):
         return None, None  # 1.2.10 is a version
@@ -88,7 +105,7 @@ def parse_date(cell: Any) -> tuple[datetime | None, datetime | None]:
 def _moment(year: str, month: str, day: str, time: list[str]) -> datetime | None:
     hour, minute, second, half, offset = time
     if month.isalpha():
-        found = [i for i, name in enumerate(MONTHS.split(), 1) if name.startswith(month)]
+        found = [i for i, name in enumerate(MONTH, 1) if name.startswith(month)]
         month = str(found[0]) if found else ""
     if len(year) == 2:
         year = ("19" if year >= "69" else "20") + year  # strptime's rule

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from rowfit.errors import InputError
-from rowfit.table.cells import kind_of
+from rowfit.table.cells import is_unit, kind_of
 from rowfit.table.layout.names import count_matches
 from rowfit.table.layout.rows import Rows, is_filled, usual_width
 
@@ -128,6 +128,9 @@ def _merit(row: list[str], data: Profile) -> tuple[int, bool]:
 
 def _is_units(row: list[str], data: Profile) -> bool:
     """A row of units has words where the data has numbers, and no numbers of its own."""
+    typed = [row[j].strip() for j in data.typed if j < len(row) and row[j].strip()]
+    if any(map(is_unit, typed)) and all(is_unit(c) or _shape(c) == "blank" for c in typed):
+        return True
     if any(_shape(cell) not in ("word", "blank") for cell in row[:100]):
         return False
     n_units = len(data.fits(row))

@@ -1,12 +1,15 @@
 """Leaving out empty rows, repeats of the header, and lines of comment."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 COMMENT = r"(?i)^(#( |$|[a-z]+ )|```|(sources?|notes?) ?:)"
 
 
-def drop_junk_rows(table: pa.Table, header: list[str], notes: list[str]) -> pa.Table:
+def drop_junk_rows(
+    table: pa.Table, lines: np.ndarray, header: list[str], notes: list[str]
+) -> tuple[pa.Table, np.ndarray]:
     empty = [""] * len(header)
     comment = COMMENT if len(header) > 1 else r"^(```|#$)"
     for what, wanted in (("empty", empty), ("repeated header", header), ("comment", empty)):
@@ -20,8 +23,8 @@ def drop_junk_rows(table: pa.Table, header: list[str], notes: list[str]) -> pa.T
             junk = pc.and_(junk, equals(column, text))
         if n_junk := pc.sum(junk).as_py():
             notes.append(f"Left out {n_junk:,} {what} row(s).")
-            table = table.filter(pc.invert(junk))
-    return table
+            table, lines = table.filter(pc.invert(junk)), lines[~junk.to_numpy()]
+    return table, lines
 
 
 def equals(column: pa.ChunkedArray, text: str) -> pa.ChunkedArray:

@@ -12,15 +12,22 @@ from rowfit.table.layout.sheet import Sheet, read_sheet
 LARGE_BYTES = 32_000_000
 
 
-def read_for_training(path: Path, encoding: str) -> Sheet:
+def read_for_training(path: Path, encoding: str, sheet: str | None = None) -> Sheet:
     """Like read_sheet, but the cells may be floats. Any doubt sends the file the careful way."""
     is_large = path.is_file() and path.stat().st_size > LARGE_BYTES
-    if is_large and encoding == "utf-8" and path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    if (
+        is_large
+        and not sheet
+        and encoding == "utf-8"
+        and path.suffix.lower() in (".csv", ".tsv", ".txt")
+    ):
         head = read_sheet(path, head_only=True)
-        is_plain = head.separator in ",\t" and len(head.notes) == (0 if head.has_header else 1)
+        is_plain = head.separator in (",", "\t") and len(head.notes) == (
+            0 if head.has_header else 1
+        )
         if is_plain and (numbers := _as_numbers(path, head)) is not None:
-            return replace(head, cells=numbers)
-    return read_sheet(path, encoding)
+            return replace(head, cells=numbers, lines=head.lines[0] + np.arange(len(numbers)))
+    return read_sheet(path, encoding, sheet)
 
 
 def _as_numbers(path: Path, head: Sheet) -> pd.DataFrame | None:
@@ -33,6 +40,7 @@ def _as_numbers(path: Path, head: Sheet) -> pd.DataFrame | None:
                 header=0 if head.has_header else None,
                 names=list(head.cells),
                 index_col=False,
+                skip_blank_lines=False,  # Or the rows would lose their line numbers.
                 dtype=float,
             )
     except (ValueError, Warning):

@@ -22,8 +22,9 @@ def count_matches(row: list[str], expected: set[str]) -> int:
 
 def name_columns(
     table: pa.Table, header: list[str], has_header: bool, expected: set[str], notes: list[str]
-) -> dict[str, pa.ChunkedArray]:
-    columns = {}
+) -> dict[str, int]:
+    """Each column that is kept, with its place in the table."""
+    columns: dict[str, int] = {}
     for position, (name, column) in enumerate(zip(header, table.columns, strict=True), 1):
         # Without a header, a column that a model expects keeps its place even when it is blank.
         wanted = not has_header and (position <= len(expected) or f"column{position}" in expected)
@@ -36,7 +37,7 @@ def name_columns(
             free = next(new for new in numbered if new not in columns and new not in header)
             notes.append(f"The name {name!r} is repeated, so column {position} is now {free!r}.")
             name = free
-        columns[name] = column
+        columns[name] = position - 1
     return columns
 
 

@@ -4,10 +4,11 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -24,6 +25,16 @@ def split_lines(lines: Iterable[str], separator: str, padded: bool = True) -> An
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded or separator == " ")
 
 
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Python's csv module refuses a cell of over 131,072 characters, unless told otherwise."""
+    usual = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
 def is_filled(cells: Iterable[str]) -> bool:
     return bool("".join(cells).strip())
 
@@ -35,10 +46,10 @@ def usual_width(rows: Rows) -> int:
 
 def read_rows(
     pieces: Iterable[str], line: int, separator: str, width: int, padded: bool, notes: list[str]
-) -> pa.Table:
-    """Split text, which has `line` lines above it in the file, into columns."""
+) -> tuple[pa.Table, np.ndarray]:
+    """Split text, which has `line` lines above it, into columns. Also gives each row's line."""
     schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
-    tables, short = [schema.empty_table()], []
+    tables, lines, short = [schema.empty_table()], [np.empty(0, int)], []
     for text, quotes in _whole_rows(pieces):
         # Arrow is quick, but takes only even rows and doesn't notice a quote that is never closed.
         table = None if padded or quotes % 2 else _split_quickly(text, separator, schema)
@@ -46,11 +57,15 @@ def read_rows(
             rows, short_lines = _split_carefully(text, line, separator, width, padded)
             table = pa.table(list(zip(*rows, strict=True)), schema=schema)
             short += short_lines
+        heights = np.ones(table.num_rows, int)
+        if quotes and text.count("\n") != table.num_rows:  # Some cell holds a line break.
+            heights += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
         tables.append(table)
-        line += text.count("\n") if quotes else table.num_rows
+        lines.append(line + 1 + heights.cumsum() - heights)
+        line += heights.sum()
     if short:
         notes.append(f"Padded {len(short):,} short row(s) with blanks, from line {short[0]}.")
-    return pa.concat_tables(tables[1:] or tables)
+    return pa.concat_tables(tables[1:] or tables), np.concatenate(lines)
 
 
 def _whole_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:

@@ -1,8 +1,6 @@
 """Finding the separator: split the first lines every way, and see which way they agree on."""
 
-import csv
 import re
-from contextlib import suppress
 
 from rowfit.table.cells import kind_of
 from rowfit.table.layout.names import count_matches
@@ -30,10 +28,8 @@ def find_separator(lines: list[str], expected: set[str]) -> str:
 
 
 def _try_split(lines: list[str], separator: str) -> Rows:
-    if separator == ONE_COLUMN or any(separator in line for line in lines):
-        with suppress(csv.Error):  # With the wrong separator, a wide line is one overlong cell.
-            return list(split_lines(lines, separator))
-    return []
+    is_there = separator == ONE_COLUMN or any(separator in line for line in lines)
+    return list(split_lines(lines, separator)) if is_there else []
 
 
 def _agreement(rows: Rows) -> float:

@@ -1,86 +1,99 @@
 """Reading a table: decode, find the separator and the header, split, and leave out the rest."""
 
-import csv
 import gzip
 import re
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from rowfit.errors import InputError
+from rowfit.errors import InputError, require
 from rowfit.table.cells import TEXT
-from rowfit.table.layout import decoding
+from rowfit.table.layout import containers, decoding, workbook
+from rowfit.table.layout.containers import MAX_COLUMNS, TOO_WIDE
 from rowfit.table.layout.header import find_header
 from rowfit.table.layout.junk import drop_junk_rows
 from rowfit.table.layout.names import name_columns, name_key
 from rowfit.table.layout.rows import (
     Rows,
     is_filled,
+    long_cells,
     note_hidden_rows,
     read_rows,
     split_lines,
     usual_width,
 )
 from rowfit.table.layout.separator import ONE_COLUMN, find_separator
-from rowfit.table.layout.totals import drop_totals
-from rowfit.table.layout.workbook import workbook_as_text
-
-MAX_COLUMNS = 10_000
-TOO_WIDE = f"is over the limit of {MAX_COLUMNS:,} columns."
+from rowfit.table.layout.totals import find_totals
 
 
 @dataclass(frozen=True)
 class Sheet:
     """A table's cells, before anything is known about its columns."""
 
-    cells: pd.DataFrame  # A file's text is exactly as typed, and an empty cell is "".
+    cells: pd.DataFrame  # A text file's are exactly as typed, and an empty one is "".
     has_header: bool
-    separator: str
+    separator: str  # "" unless it is a text file with several columns
     notes: list[str]
+    lines: np.ndarray  # where each row stands in its source
+    line_word: str = "line"  # what the source calls those places
+
+    @staticmethod
+    def of(frame: pd.DataFrame) -> "Sheet":
+        """A frame whose columns are only numbered has no header, so they go by position."""
+        names = [str(name) for name in frame.columns]
+        require(names, "The DataFrame has no columns.")
+        require(len(set(names)) == len(names), "Two columns have the same name.")
+        has_header = list(frame.columns) != list(range(len(names)))
+        cells = frame.set_axis(names, axis=1).reset_index(drop=True)
+        return Sheet(cells, has_header, "", [], np.arange(len(cells)), "row")
 
 
 def read_sheet(
-    path: Path, encoding: str = "utf-8", *, head_only: bool = False, names: Sequence[str] = ()
+    path: Path,
+    encoding: str = "utf-8",
+    sheet: str | None = None,  # of a workbook
+    *,
+    head_only: bool = False,
+    names: Sequence[str] = (),  # columns to expect, which help to find the header
 ) -> Sheet:
-    """Read a text or .xlsx table. `names` are columns to expect, which help to find the header."""
-    notes: list[str] = []
     expected = {name_key(name) for name in names}
     try:
-        if path.is_dir():
-            raise InputError("is a folder, not a file.")
-        if path.stat().st_size > decoding.MAX_BYTES:
-            raise InputError(decoding.TOO_LARGE)
-        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
-            return _parse(iter([workbook_as_text(path, notes)]), ",", expected, head_only, notes)
-        with closing(decoding.read_text(path, encoding)) as pieces:
-            return _parse(pieces, None, expected, head_only, notes)
+        with containers.unpacked(path, head_only) as (file, kind), long_cells():
+            require(not sheet or kind == "workbook", "is not a workbook, so it has no --sheet.")
+            if kind == "parquet":
+                return Sheet.of(containers.read_parquet(file, head_only))
+            if kind == "text":
+                return _parse(decoding.read_text(file, encoding), None, expected, head_only)[0]
+            # The layout is found from the cells as text. Then the numbers get their types back.
+            title, rows = workbook.read(file, sheet, head_only)
+            found, places = _parse(iter([workbook.as_text(rows)]), ",", expected, head_only)
+            cells = workbook.with_types(found.cells, [rows[n - 1] for n in found.lines], places)
+            notes = [f"Read the sheet {title!r}.", *found.notes]
+            return replace(found, cells=cells, separator="", notes=notes, line_word="row")
     except InputError as error:
         problem = str(error)
     except UnicodeError:
         problem = decoding.NOT_AN_ENCODING.format(encoding)
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        problem = "is a damaged or incomplete .gz file."
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError):
+        problem = "is damaged or incomplete."
     except FileNotFoundError:
         problem = "does not exist."
     except OSError as error:
         problem = f"can't be read: {error.strerror}."
-    except csv.Error as error:
-        problem = f"has a quote that is never closed, or a {error}."
     raise InputError(f"{path} {problem}")
 
 
 def _parse(
-    pieces: Iterator[str],
-    separator: str | None,
-    expected: set[str],
-    head_only: bool,
-    notes: list[str],
-) -> Sheet:
+    pieces: Iterator[str], separator: str | None, expected: set[str], head_only: bool
+) -> tuple[Sheet, list[int]]:
+    """The sheet, and each of its columns' place in the text."""
+    notes: list[str] = []
     head = next(pieces)
     lines = [match[0] for match in islice(re.finditer(r".+\n?|\n", head), decoding.HEAD_LINES)]
     if lines and max(map(lines[0].count, ",;\t")) > 2 * MAX_COLUMNS:  # before any slow splitting
@@ -100,16 +113,21 @@ def _parse(
     if head_only and len("".join(lines)) < len(head):
         rest = ["".join(lines[top : starts[-2]])]  # The last row may have been cut in two.
     padded = any(f'{separator} "' in line for line in lines)
-    table = read_rows(rest, top, separator, len(header), padded, notes)
-    table = drop_junk_rows(table, header, notes)
+    table, numbers = read_rows(rest, top, separator, len(header), padded, notes)
+    table, numbers = drop_junk_rows(table, numbers, header, notes)
     if table.num_rows == 0:
         raise InputError("has a header but no rows of data.")
 
-    columns = name_columns(table, header, has_header, expected, notes)
+    places = name_columns(table, header, has_header, expected, notes)
+    columns = {name: table.column(place) for name, place in places.items()}
     note_hidden_rows(columns, separator, notes)
-    text = {name: TEXT.__from_arrow__(column) for name, column in columns.items()}
-    cells = drop_totals(pd.DataFrame(text, copy=False), notes)
-    return Sheet(cells, has_header, "," if separator == ONE_COLUMN else separator, notes)
+    cells = pd.DataFrame(
+        {n: TEXT.__from_arrow__(column) for n, column in columns.items()}, copy=False
+    )
+    if (totals := find_totals(cells, notes)).any():
+        cells, numbers = cells[~totals].reset_index(drop=True), numbers[~totals]
+    sheet = Sheet(cells, has_header, separator.replace(ONE_COLUMN, ""), notes, numbers)
+    return sheet, list(places.values())
 
 
 def _first_rows(lines: list[str], separator: str) -> tuple[Rows, list[int]]:

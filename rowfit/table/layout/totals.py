@@ -1,4 +1,4 @@
-"""Leaving out rows that add up other rows. Arithmetic decides; a label only lowers the bar."""
+"""Finding rows that add up other rows. Arithmetic decides; a label only lowers the bar."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,8 @@ TOTAL = (
 )
 
 
-def drop_totals(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def find_totals(cells: pd.DataFrame, notes: list[str]) -> np.ndarray:
+    """Which rows they are."""
     labelled, last = _labelled_rows(cells), len(cells) - 1
     numbers = cache(lambda name: _numbers(cells, name))
     position, keep, previous = np.arange(len(cells)), np.ones(len(cells), dtype=bool), -1
@@ -34,11 +35,10 @@ def drop_totals(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             keep[i], previous = False, i
         elif labelled == {last} and last > 1:
             notes.append("The last row is named like a total but doesn't add up, so it is kept.")
-    if keep.all():
-        return cells
-    example = ", ".join(cells.iloc[keep.argmin()])[:40]
-    notes.append(f"Left out {(~keep).sum():,} row(s) of totals, like {example!r}.")
-    return cells[keep].reset_index(drop=True)
+    if not keep.all():
+        example = ", ".join(cells.iloc[keep.argmin()])[:40]
+        notes.append(f"Left out {(~keep).sum():,} row(s) of totals, like {example!r}.")
+    return ~keep
 
 
 def _labelled_rows(cells: pd.DataFrame) -> set[int]:
@@ -53,7 +53,9 @@ def _labelled_rows(cells: pd.DataFrame) -> set[int]:
 
 def _numbers(cells: pd.DataFrame, name: str) -> np.ndarray:
     try:
-        return to_numbers(cells[name], Reading(), Reading(decimal_mark(cells[[name]]) or "."))[0]
+        return to_numbers(
+            cells[name], Reading(), Reading(decimal_mark({name: cells[name]}) or ".")
+        )[0]
     except InputError:
         return np.full(len(cells), np.nan)
 

@@ -1,44 +1,145 @@
-"""From an .xlsx workbook to comma-separated text."""
+"""A workbook's cells, as a person sees them."""
 
 import csv
 import io
+import re
+import warnings
 import zipfile
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from typing import IO, Any
 
-from rowfit.errors import InputError
-from rowfit.table.layout.decoding import HEAD_LINES, MAX_BYTES, TOO_LARGE
+import numpy as np
+import pandas as pd
+
+from rowfit.errors import InputError, require
+from rowfit.table.cells import Percent
+from rowfit.table.layout.containers import MAX_COLUMNS
+from rowfit.table.layout.decoding import HEAD_LINES
+from rowfit.text import listed
+
+Rows = list[list[Any]]  # from the sheet's first row and column; None is an empty cell
+MAX_CELLS = 30_000_000
+TOO_FAR = (
+    "has a cell far out in the sheet {!r}, which makes it over {:,} cells or {:,} columns. If that "
+    "is a stray cell, Ctrl+End finds it: delete its row and column, and save again."
+)
 
 
-def workbook_as_text(path: Path, notes: list[str]) -> str:
+def read(file: IO[bytes], wanted: str | None, head_only: bool) -> tuple[str, Rows]:
+    """The title and rows of the wanted sheet, or of the first visible one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    file.seek(0)
+    content = file.read()
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(TOO_LARGE)
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheet, rows = _first_table(workbook)
-    except (zipfile.BadZipFile, CalamineError):
-        raise InputError("is damaged, locked or not .xlsx. Save it as .xlsx or CSV.") from None
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            sheet = _choose(book, wanted)
+            rows = _rows(sheet, HEAD_LINES if head_only else None)
+    except CalamineError:
+        raise InputError("is damaged, locked or no workbook. Save it as .xlsx or CSV.") from None
+    if zipfile.is_zipfile(io.BytesIO(content)):  # An .xls file doesn't show formats and formulas.
+        _apply_formats(content, sheet.name, rows)
+    _fill_merged_cells(rows, sheet.merged_cell_ranges)
+    return sheet.name, rows
+
+
+def _choose(book: Any, wanted: str | None) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if wanted:
+        named = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
+        require(named, f"has no sheet {wanted!r}. It has: {listed(titles)}.")
+        titles = named
+    require(titles, "has no visible sheet.")
+    best = None
+    for title in titles:
+        sheet = _load(book, title)
+        if sum(len(row) - row.count(None) > 1 for row in _rows(sheet, HEAD_LINES)) > 1:
+            return sheet
+        best = best if best and best.height else sheet  # else the first that holds anything
+    return best
+
+
+def _load(book: Any, title: str) -> Any:
+    from python_calamine import CalamineError
+
+    too_far = TOO_FAR.format(title, MAX_CELLS, MAX_COLUMNS)
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except CalamineError as error:
+        require("Cell limit" not in str(error), too_far)
+        raise
+    height, width = np.add(sheet.end or (0, 0), 1)
+    require(height * width <= MAX_CELLS and width <= MAX_COLUMNS, too_far)
+    return sheet
+
+
+def _rows(sheet: Any, most: int | None) -> Rows:
+    return sheet.to_python(
+        skip_empty_area=False, nrows=most, empty_as_none=True, preserve_errors=True
+    )
+
+
+def _apply_formats(content: bytes, title: str, rows: Rows) -> None:
+    """Calamine is quick, but sees only values. The first rows show each column's format."""
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it would drop
+        book = load_workbook(io.BytesIO(content), read_only=True)
+        head = list(book[title].iter_rows(min_row=1, min_col=1, max_row=HEAD_LINES))
+    votes = Counter[int]()
+    for cell in (cell for row in head for cell in row if cell.value is not None):
+        i, j = cell.row - 1, cell.column - 1
+        value = rows[i][j] if i < len(rows) and j < len(rows[i]) else None
+        if cell.data_type == "f" and value is None:
+            raise InputError(
+                f"has formulas that were never computed, such as {cell.coordinate}. Open and save "
+                "it in Excel, which computes them."
+            )
+        if _is_number(value):
+            votes[j] += 1 if "%" in re.sub(r'".*?"|\\.', "", cell.number_format) else -1
+    for j in +votes:
+        for row in rows:
+            row[j] = Percent(round(100 * row[j], 12)) if _is_number(row[j]) else row[j]
+
+
+def _fill_merged_cells(rows: Rows, ranges: list[Any]) -> None:
+    """A title or a footnote is merged across the table, and stays one cell."""
+    for (top, left), (bottom, right) in ranges:
+        if top < len(rows) and left < len(rows[top]) and right - left < max(1, len(rows[top]) / 2):
+            for row in rows[top : bottom + 1]:
+                row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+
+
+def as_text(rows: Rows) -> str:
+    """Comma-separated, with one line for each row."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
-    notes.append(f"Read the sheet {sheet!r}.")
+    lines = ([re.sub("[\r\n]", " ", _as_text(cell)) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(lines)
     return text.getvalue()
 
 
-def _first_table(workbook: Any) -> tuple[str, list[Any]]:
-    """The first sheet with two rows of two cells, or else the first that holds anything."""
-    fallback: tuple[str, list[Any]] = ("", [])
-    for sheet in workbook.sheet_names:
-        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
-        if sum(len(row) - row.count("") > 1 for row in rows[:HEAD_LINES]) > 1:
-            return sheet, rows
-        if not fallback[1]:
-            fallback = sheet, rows
-    return fallback
+def with_types(text: pd.DataFrame, rows: Rows, places: list[int]) -> pd.DataFrame:
+    """Put the typed numbers back, so that nobody has to guess their decimal mark."""
+    columns = {}
+    for name, place in zip(text, places, strict=True):
+        cells = [row[place] for row in rows]
+        if all(cell is None or _is_number(cell) for cell in cells):
+            columns[name] = pd.Series(cells, dtype=float)
+        else:
+            kept = [c if _is_number(c) or isinstance(c, Percent) else _as_text(c) for c in cells]
+            columns[name] = pd.Series(kept)
+    return pd.DataFrame(columns)
 
 
-def _as_text(cell: object) -> str:
-    text = str(cell).replace("\r\n", "\n").replace("\r", "\n")
-    return text.removesuffix(".0") if isinstance(cell, float) else text
+def _is_number(cell: object) -> bool:
+    return type(cell) in (int, float)
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    is_error = type(cell).__name__ == "CellError"
+    return "" if cell is None else cell.value if is_error else str(cell)

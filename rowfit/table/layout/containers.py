@@ -1,0 +1,92 @@
+"""Opening a file: unpacking it, telling its kind, and refusing one that is too large."""
+
+import gzip
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+
+from rowfit.errors import InputError, require
+from rowfit.table.layout.decoding import NOT_A_TABLE
+from rowfit.text import listed
+
+MAX_BYTES, MAX_COLUMNS = 2_000_000_000, 10_000
+TOO_LARGE = f"is over the limit of {MAX_BYTES / 1e9:g} GB (after decompression)."
+TOO_WIDE = f"is over the limit of {MAX_COLUMNS:,} columns."
+TIGHTEST = 1032  # Deflate packs no more bytes than this into one.
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
+BINARY = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"SQLite format", b"\x93NUMPY")
+
+
+@contextmanager
+def unpacked(path: Path, head_only: bool) -> Iterator[tuple[IO[bytes], str]]:
+    """The table's bytes, and their kind: text, workbook or parquet."""
+    require(not path.is_dir(), "is a folder, not a file.")
+    require(path.stat().st_size <= MAX_BYTES, TOO_LARGE)
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(path.open("rb"))
+        name = path.name.lower()
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            _check_gzip_size(path, head_only)
+            file = stack.enter_context(gzip.GzipFile(fileobj=file))
+        elif file.peek(4).startswith(b"PK\x03\x04"):
+            archive = stack.enter_context(zipfile.ZipFile(file))
+            require(sum(member.file_size for member in archive.infolist()) <= MAX_BYTES, TOO_LARGE)
+            if "xl/workbook.xml" in archive.namelist():
+                name = ".xlsx"
+            else:
+                member = _only_table(archive)
+                file, name = stack.enter_context(archive.open(member)), member.filename.lower()
+        start = b"" if name.endswith(WORKBOOKS) else file.peek(16)
+        require(not start.startswith(BINARY), NOT_A_TABLE.format("a binary file"))
+        is_parquet = start.startswith(b"PAR1\x15")
+        yield file, "workbook" if name.endswith(WORKBOOKS) else "parquet" if is_parquet else "text"
+
+
+def _check_gzip_size(path: Path, head_only: bool) -> None:
+    most = TIGHTEST * path.stat().st_size
+    if most <= MAX_BYTES:
+        return
+    with path.open("rb") as file:  # It ends with its last member's size, modulo 4 GiB.
+        file.seek(-4, io.SEEK_END)
+        if MAX_BYTES < int.from_bytes(file.read(), "little") <= most:
+            raise InputError(f"{TOO_LARGE} If it should be smaller, the .gz is incomplete.")
+    if not head_only:  # That can't prove it small. Unpacking it can, and keeps nothing.
+        with gzip.open(path) as stream:
+            require(stream.seek(MAX_BYTES + 1) <= MAX_BYTES, TOO_LARGE)
+
+
+def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    """A read-me and an operating system's hidden files may lie beside it."""
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+    ]
+    tables = [member for member in members if member.filename.lower().endswith(TABLES)] or members
+    names = listed(member.filename for member in tables)
+    require(len(tables) == 1, f"is a zip of {len(tables)} files, not of one table: {names}.")
+    require(not tables[0].flag_bits & 1, "is locked with a password. Unpack it first.")
+    return tables[0]
+
+
+def read_parquet(file: IO[bytes], head_only: bool) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        source = parquet.ParquetFile(file)
+        rows, columns = source.metadata.num_rows, source.metadata.num_columns
+        require(columns <= MAX_COLUMNS, TOO_WIDE)
+        groups = map(source.metadata.row_group, range(source.num_row_groups))
+        size = max(sum(group.total_byte_size for group in groups), 2 * rows * columns)  # as text
+        require(size <= MAX_BYTES, TOO_LARGE)
+        frame = (source.schema_arrow.empty_table() if head_only else source.read()).to_pandas()
+    except (pa.ArrowException, OSError):
+        raise InputError("is a damaged or incomplete Parquet file.") from None
+    return frame.reset_index(drop=not any(frame.index.names))  # A named index is a column.
