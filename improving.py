@@ -232,8 +232,11 @@ class Entrance(tf.Module):
             self.curves = Curves(sample[:, self.numbers], members, bins, curve_size, rng)
         self.decaying = [self.curves.weights] if self.curves else []
 
-    def __call__(self, x: Tensor, near: Tensor = None) -> Tensor:
-        """x [rows, features] and near [rows, members or 1, features] -> [members, units, rows]"""
+    def __call__(self, x: Tensor, own: Tensor = None) -> Tensor:
+        """x [rows, features] and own [rows, members or 1, features] -> [members, units, rows]
+
+        `own` is what is made of targets: what the neighbours say, and large categories' means.
+        """
         x, for_each = tf.transpose(x), tf.ones((self.members, 1, 1))
         parts = [(for_each if self.gates is None else self.gates) * x]
         if self.curves:
@@ -242,8 +245,8 @@ class Entrance(tf.Module):
                 curves *= tf.gather(self.gates, self.numbers, axis=1)[..., None]
             width = len(self.numbers) * self.curves.count
             parts.append(tf.reshape(curves, (self.members, width, -1)))
-        if near is not None:
-            parts.append(for_each * tf.transpose(near, (1, 2, 0)))
+        if own is not None:
+            parts.append(for_each * tf.transpose(own, (1, 2, 0)))
         return tf.concat(parts, axis=1)
 
 

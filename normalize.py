@@ -32,6 +32,9 @@ class TableSettings(Base):
     encoding: str = AUTO  # of the file, such as cp1252, gbk, cp949 or utf-16
     decimal: str = AUTO  # the decimal mark, . or , where the file leaves it open
     date_format: str = AUTO  # such as %d/%m/%Y, where the file leaves it open
+    time_column: str = AUTO  # score on the latest rows instead of random ones, then learn them too
+    group_column: str = AUTO  # hold out whole groups, such as patients or shops
+    target_range: tuple[float, ...] = AUTO  # LOW HIGH for predictions, or no values for no limits
     out: Path = Path("out")  # everything is written under this folder
 
 
@@ -42,8 +45,6 @@ class Settings(TableSettings):
     validation_size: float = AUTO  # a fraction or row count to set aside; AUTO reuses them in folds
     test_size: float = AUTO  # a fraction or row count, scored once at the end; may be 0
     test_data: Path = AUTO  # take the test rows from this file instead
-    time_column: str = AUTO  # hold out the latest rows instead of random ones
-    group_column: str = AUTO  # hold out whole groups, such as patients or shops
     split_seed: int = AUTO  # which rows are held out
 
 
@@ -52,7 +53,6 @@ DEFAULTS: dict[str, Any] = dict(
 )
 DEFAULTS |= dict(features=(), drop=(), categorical=(), ratios=(), column_scaling=())
 DEFAULTS |= dict(missing=(), keep_extremes=False)
-VALIDATION_SIZE = 0.2
 HOUSING_RATIO = ("total_rooms", "population")  # The housing table gets this ratio as a column.
 
 
@@ -76,23 +76,24 @@ def prepare(settings: Settings) -> Dataset:
     table, rows, extremes = screening.clean(table, rows, request)  # codes such as -999, and slips
     # Only the training rows set the scales. The others must stay as new as tomorrow's rows are.
     encoder = Encoder.fit(table, rows.train, choice, request.scaling, request.column_scaling)
-    data = Dataset.of(table, rows, encoder, request)
+    data = Dataset.of(table, choice, rows, encoder, request)
     return replace(data, extremes=extremes, seconds=time.perf_counter() - started)
 
 
 def split_rows(table: Table, choice: choosing.Choice, request: Request) -> split.Split:
     """Line the rows up, and hold out the end of the line."""
-    if request.time_column:
-        order = table.values[request.time_column]
-    elif request.group_column:
-        order = split.shuffled(table.values[request.group_column], request.split_seed)
+    if request.group_column:
+        together = table.values[request.group_column]
     else:  # Copies of a row stand together, or one would give the other away.
-        copies = split.copy_keys(choice.compared(table), table.values[request.target])
-        order = split.shuffled(copies, request.split_seed)
-    validation = VALIDATION_SIZE if request.validation_size is None else request.validation_size
-    test = request.test_size if request.test_data is None else 0
-    part = split.split_rows(order, validation, test)
-    return split.Split(part, split.deal_blocks(order, part, in_time=bool(request.time_column)))
+        together = split.copy_keys(choice.compared(table), table.values[request.target])
+    shuffled = split.shuffled(together, request.split_seed)
+    order = table.values[request.time_column] if request.time_column else shuffled
+
+    validation, test = request.validation_size, request.test_size * (request.test_data is None)
+    part = split.split_rows(
+        order, split.VALIDATION_SIZE if validation is None else validation, test
+    )
+    return split.Split(part, split.deal_blocks(shuffled, part))
 
 
 def with_defaults(settings: Settings) -> dict[str, Any]:
@@ -121,6 +122,9 @@ def load(settings: Settings) -> Dataset:
     data = saved.load(settings.out, Request.of(with_defaults(settings)))
     print(f"Using {settings.out / saved.CSV}, made from {data.summary()}")
     print_extremes(data)
+    if saved.needs_source(data, settings.out):  # for trials on later rows and new entities
+        source = prepare(settings)
+        return replace(data, table=source.table, choice=source.choice)
     return data
 
 

@@ -1,6 +1,5 @@
 """Step 3. Train a network on the scaled table, score it, save it, and explain the run."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import normalize
-from rowfit import cli, runs
+from rowfit import cli, runs, trials
 from rowfit.errors import Diverged, require
 from rowfit.explain import scores
 from rowfit.prepare.dataset import Dataset
@@ -136,10 +135,10 @@ def train(settings: Settings) -> Path:
     with board.Board(run) as log:
         with cli.patience() as stop:  # Ctrl-C ends the training, and the model is still saved.
             with progress.Progress(log, config["plans"]) as on_pause:
-                result = fit(plans, data, on_pause, stop)
-            metrics = scores.of_network(result, data, stop.is_set())
-            runs.finish(run, result.model, metrics)
-        network_run.explain(run, log, result, data, config, metrics)
+                outcome = fit_and_try(plans, data, on_pause, stop)
+            metrics = scores.of_network(outcome, data, stop.is_set())
+            runs.finish(run, outcome.model, metrics)
+        network_run.explain(run, log, outcome, data, config, metrics)
     print(f"Saved {run}. {board.invitation(run.parent)}")
     return run
 
@@ -181,7 +180,9 @@ def fit_team(
     example = examples.sample_for(plan.neighbours, plan.seed)
     network = build_network(plan, examples, example, for_weights)
     scale = fit_target_scale(examples.training_targets, plan.log_target, plan.target_unit)
-    history = watching.History(name, network, example, scale, examples, plan.jit)
+    history = watching.History(
+        name, network, example, scale, examples, plan.neighbours > 0, plan.jit
+    )
 
     weights, loss = history.weights, improving.LOSSES[plan.loss]
     rate = improving.Schedule(plan.schedule, plan.learning_rate, plan.steps)
@@ -222,7 +223,7 @@ def fit(
     from rowfit.learn import watching
     from rowfit.learn.examples import Examples
 
-    started, stop, first = time.perf_counter(), stop or Event(), next(iter(plans.values()))
+    stop, first = stop or Event(), next(iter(plans.values()))
     examples = Examples(data, first.members, first.standardize, first.least_squares)
     jobs = [partial(fit_team, name, plan, examples, on_pause, stop) for name, plan in plans.items()]
     try:
@@ -232,8 +233,19 @@ def fit(
             f"{error} The learning rate, {first.learning_rate:g}, is too high for these inputs: "
             f"try --learning-rate {min(first.learning_rate / 10, 0.01):g} with --scaling auto."
         ) from None
-    result = assembly.assemble(histories, examples)
-    return replace(result, seconds=data.seconds + time.perf_counter() - started)
+    return assembly.assemble(histories, examples)
+
+
+def fit_and_try(
+    plans: dict[str, Settings], data: Dataset, on_pause: OnPause = None, stop: Event | None = None
+) -> trials.Outcome["Fit"]:
+    """Fit, and where the table has dates or repeats an entity, see how later and new rows fare."""
+
+    def fit_again(rows: Dataset, like: "Fit | None") -> "Fit":
+        leader = like.leader.team.name if like else None  # For a trial, the best team will do.
+        return fit({leader: plans[leader]} if leader else plans, rows, None, stop)
+
+    return trials.run(data, lambda rows: fit(plans, rows, on_pause, stop), fit_again, stop)
 
 
 # Filling in the AUTOs

@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import cli, runs
+from rowfit import cli, linear, runs, trials
 from rowfit.errors import Diverged
 from rowfit.explain import scores
 from rowfit.explain.summary import print_summary
-from rowfit.learn import intervals, least_squares
-from rowfit.learn.inputs import Preprocessor
+from rowfit.learn import least_squares
 from rowfit.learn.least_squares import Solution
-from rowfit.learn.predictors import Blend, Line
-from rowfit.model import Model
 from rowfit.prepare.dataset import Dataset
 from rowfit.settings import AUTO, at_least, fill, same, typed, unedited
 
@@ -56,16 +53,16 @@ def train(settings: Settings) -> Path:
         check_descent(path, exact, settings)
 
         theta = path[-1] if settings.use_descent else exact.theta
-        model, errors = make_model(data, exact, theta)
-        metrics = scores.of_line(data, exact, theta, path[-1], errors)
+        outcome = make_model(data, exact, theta, settings.l2)
+        metrics = scores.of_line(outcome, data, exact, theta, path[-1])
         metrics["learning_rate"] = settings.learning_rate
-        runs.finish(run, model, metrics)
+        runs.finish(run, outcome.model, metrics)
 
         linear_run.print_coefficients(exact, metrics)
         if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
             price = least_squares.predict(exact.in_raw_units(theta), np.array(EXAMPLE_HOUSE))
             print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
-        linear_run.explain(run, log, model, data, exact, errors, costs, metrics)
+        linear_run.explain(run, log, outcome, data, exact, costs, metrics)
         linear_run.log_settings(log, config, metrics)
     print(f"Saved {run}. {board.invitation(run.parent)}")
     return run
@@ -135,14 +132,16 @@ def check_descent(path: np.ndarray, exact: Solution, settings: Settings) -> None
         )
 
 
-def make_model(data: Dataset, exact: Solution, theta: np.ndarray) -> tuple[Model, np.ndarray]:
-    """The model to save, and each row's error when the fit leaves that row out."""
-    errors = exact.leave_one_out(data.x, data.y)
-    # If θ is descent's, its distance from the exact fit adds to each error.
-    errors += least_squares.predict(exact.in_raw_units(exact.theta - theta), data.x)
-    line = Line("least squares", exact.in_raw_units(theta)[None])
-    calibrated = intervals.Intervals(intervals.thin(np.abs(errors)))
-    return Model(data.encoder, Preprocessor(), Blend([line], [1.0]), calibrated), errors
+def make_model(
+    data: Dataset, exact: Solution, theta: np.ndarray, l2: float
+) -> trials.Outcome[linear.LinearFit]:
+    """Add intervals, and where the table calls for it, see how later rows and new entities fare."""
+
+    def fit_again(rows: Dataset, _: object) -> linear.LinearFit:
+        solution = least_squares.solve(rows.x, rows.y, l2)
+        return linear.assemble(rows, solution, solution.theta, l2)
+
+    return trials.run(data, lambda rows: linear.assemble(rows, exact, theta, l2), fit_again)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,20 @@
 """From trained teams to one Model, by way of their held-out errors."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rowfit.learn import blending, intervals
+from rowfit import calibration
+from rowfit.learn import blending
 from rowfit.learn.examples import Examples
-from rowfit.learn.folds import sample
+from rowfit.learn.folds import Folds, sample
+from rowfit.learn.held_out import HeldOut, optimism
 from rowfit.learn.inputs import Preprocessor
 from rowfit.learn.least_squares import rmse
 from rowfit.learn.predictors import Blend, Predictor
-from rowfit.model import Model, in_chunks
+from rowfit.model import Model, clues, in_chunks
 
 if TYPE_CHECKING:
     from rowfit.learn.watching import History
@@ -24,12 +27,7 @@ class Fit:
     examples: Examples
     weights: dict[str, float]  # of each team and line, also those that the model leaves out
     train_rmse: float
-    validation: np.ndarray  # a prediction for each validation row, by members that never saw it
-    seconds: float = 0.0
-
-    @property
-    def validation_rmse(self) -> float:
-        return rmse(self.validation - self.examples.y[self.examples.folds.is_validation])
+    held_out: HeldOut  # the validation rows, each by members that never saw it
 
     @property
     def leader(self) -> "History":
@@ -41,24 +39,12 @@ class Fit:
 
     def predict_held_out(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Predict altered copies `x` of held-out `rows`, as if those rows were new."""
-        folds, prediction = self.examples.folds, np.empty(len(x))
-
-        def by_those_who_hold_out(x: np.ndarray, rows: np.ndarray, shown: np.ndarray) -> np.ndarray:
-            def chunk(some: slice) -> np.ndarray:
-                return folds.by_role(self.model.by_member(x[some], shown), rows[some])[1]
-
-            return in_chunks(chunk, len(x))
-
-        for trains in folds.trains.T:
-            own = ~trains[rows]
-            prediction[own] = by_those_who_hold_out(x[own], rows[own], trains[folds.stored])
-        return prediction
+        return _as_if_new(self.model, self.examples.folds, x, rows)[0]
 
 
 def assemble(histories: "list[History]", examples: Examples) -> Fit:
-    folds = examples.folds
-    validation, train = np.flatnonzero(folds.is_validation), sample(~folds.is_validation)
-    rows = np.concatenate([validation, train])
+    folds, validation = examples.folds, np.flatnonzero(examples.folds.is_validation)
+    rows = np.concatenate([validation, sample(~folds.is_validation)])
     y, inputs = examples.y[rows], examples.inputs.take(rows)
 
     predictors: list[Predictor] = [*(history.team for history in histories), *examples.lines]
@@ -74,19 +60,56 @@ def assemble(histories: "list[History]", examples: Examples) -> Fit:
     weights = blending.choose_weights(errors, uses_neighbours, examples.x.shape[1])
     used = np.flatnonzero(weights)
     blend = Blend([predictors[i] for i in used], weights[used].tolist(), float(shifts @ weights))
-    fitted, held = (fitted + shifts) @ weights, (held + shifts) @ weights
-
-    # The training rows say where errors are larger; the validation rows say how large they are.
-    n, prediction = len(validation), held.copy()
-    prediction[~is_held] = fitted[~is_held]
-    widths = intervals.Widths.fit(examples.x[train], prediction[n:], (prediction - y)[n:])
-    scores = np.abs(held - y)[:n] / widths(examples.x[validation], held[:n])
-
     preprocessor = _as_needed(examples.preprocessor, blend)
-    calibrated = intervals.Intervals(intervals.thin(scores), widths)
-    model = Model(examples.encoder, preprocessor, blend, calibrated)
+    model = Model(examples.encoder, preprocessor, blend, calibration.target_range(examples.data))
+    fitted, held = (model.limited((p + shifts) @ weights) for p in (fitted, held))
+
+    # The weights, and any team's best step, were chosen on these same rows.
+    choices = len(predictors) - 1 + sum(history.kept >= 0 for history in histories)
+    flattery = optimism(choices, is_held.sum())
+    some = sample(is_held, calibration.MOST_ROWS)
+    model = _calibrated(model, examples, rows[some], held[some], flattery)
+
+    data, n = examples.data, len(validation)
+    groups = data.table.values.get(data.request.group_column or "") if data.table else None
+    clusters = None if groups is None else groups[data.split.validation]
     by_name = {p.name: float(weight) for p, weight in zip(predictors, weights, strict=True)}
-    return Fit(model, histories, examples, by_name, rmse((fitted - y)[is_fitted]), held[:n])
+    scored = HeldOut(y[:n], held[:n], clusters, flattery)
+    return Fit(model, histories, examples, by_name, rmse((fitted - y)[is_fitted]), scored)
+
+
+def _calibrated(
+    model: Model, examples: Examples, rows: np.ndarray, held: np.ndarray, flattery: float
+) -> Model:
+    folds, x, near = examples.folds, examples.x[rows], None
+    if model.preprocessor.neighbours and examples.inputs.near is not None:
+        near = examples.inputs.near[rows, folds.holders[rows]][:, None]
+
+    def predict(altered: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _as_if_new(model, folds, altered, rows[places])
+
+    return calibration.calibrate(
+        model, x, examples.y[rows], held, clues(x, near), predict, flattery
+    )
+
+
+def _as_if_new(
+    model: Model, folds: Folds, x: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Predictions and clues for `x`, by the members that hold `rows` out."""
+
+    def chunk(own: np.ndarray, shown: np.ndarray, some: slice) -> np.ndarray:
+        each, inputs = model.by_member(x[own[some]], shown)
+        held = model.limited(folds.by_role(each, rows[own[some]])[1])
+        return np.column_stack([held, clues(x[own[some]], inputs.near)])
+
+    places, results = [], []
+    for trains in folds.trains.T:
+        if len(own := np.flatnonzero(~trains[rows])):
+            places.append(own)
+            results.append(in_chunks(partial(chunk, own, trains[folds.stored]), len(own)))
+    both = np.concatenate(results)[np.argsort(np.concatenate(places))]
+    return both[:, 0], both[:, 1:]
 
 
 def _as_needed(preprocessor: Preprocessor, blend: Blend) -> Preprocessor:

@@ -9,6 +9,10 @@ class Diverged(InputError):
     """Training blew up. The message names the learning rate."""
 
 
+class Caution(UserWarning):
+    """Some rows have cells that are blank, new or out of range, so their intervals are wider."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)

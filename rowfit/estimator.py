@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, validation
 
 from rowfit import console, files, runs
-from rowfit.errors import require
+from rowfit.errors import Caution, require
 from rowfit.explain import scores
 from rowfit.prepare.request import NAMES
 from rowfit.table import Unread
@@ -54,25 +54,28 @@ class Regressor(RegressorMixin, BaseEstimator):
         for note in unread + [extreme.describe(data.encoder.target) for extreme in data.extremes]:
             warnings.warn(note, stacklevel=2)
         plans = train_dnn.plan_teams(settings, data)
-        result = train_dnn.fit(plans, data)
-        self.model_ = result.model
+        outcome = train_dnn.fit_and_try(plans, data)
+        self.model_ = outcome.model
         self.config_ = scores.configuration(plans, data)
-        self.metrics_ = scores.of_network(result, data, interrupted=False)
+        self.metrics_ = scores.of_network(outcome, data, interrupted=False)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One number a row."""
-        return self.predict_interval(X)["prediction"].to_numpy(copy=True)
+        with warnings.catch_warnings(action="ignore", category=Caution):  # It is about intervals.
+            return self.predict_interval(X)["prediction"].to_numpy(copy=True)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
-        """The columns prediction, lower and upper."""
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, cautions: bool = False
+    ) -> pd.DataFrame:
+        """The columns prediction, lower and upper, as `model_.predict` gives them."""
         validation.check_is_fitted(self)
         frame = _as_frame(X, least_rows=0)
         if not (hasattr(self, "feature_names_in_") and isinstance(X, pd.DataFrame)):
             validation.validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
             names = getattr(self, "feature_names_in_", range(frame.shape[1]))
             frame = frame.set_axis(names, axis=1)
-        return self.model_.predict(frame, coverage)
+        return self.model_.predict(frame, coverage, cautions)
 
     def save(self, folder: str | Path) -> Path:
         """Write a run folder for `rowfit.load` and predict.py. It must be new or empty."""

@@ -7,17 +7,21 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from rowfit.errors import InputError, require
-from rowfit.learn.inputs import Preprocessor
+from rowfit.errors import Caution, InputError, require
+from rowfit.learn.inputs import Drift, Inputs, Preprocessor
 from rowfit.learn.intervals import Intervals, check_coverage
 from rowfit.learn.predictors import Blend
+from rowfit.learn.widening import Widening
+from rowfit.prepare import entities, unfamiliar
 from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.unfamiliar import Unfamiliar
 from rowfit.table import Reading, Source, Table, Unread, open_sheet
 
 CHUNK = 4096  # rows at a time
@@ -28,12 +32,16 @@ class Model:
     encoder: Encoder  # cells -> the scaled matrix
     preprocessor: Preprocessor  # the scaled matrix -> inputs
     blend: Blend  # inputs -> each member's prediction
-    intervals: Intervals
+    limits: list[float | None]  # the lowest and highest prediction or bound
+    intervals: Intervals | None = None  # These two come from `calibration`.
+    widening: Widening | None = None
+    drift: Drift | None = None
 
-    def predict(self, rows: Any, coverage: float = 0.9) -> pd.DataFrame:
+    def predict(self, rows: Any, coverage: float = 0.9, cautions: bool = False) -> pd.DataFrame:
         """The columns prediction, lower and upper, with a DataFrame's own index.
 
         `rows` is a DataFrame, a file's path, a dict of one row or of columns, or a list of dicts.
+        Cells that are blank, new or out of range give a warning; `cautions` adds a column of them.
         """
         source = _as_source(rows)
         sheet = open_sheet(source, names=self.encoder.expected_names)
@@ -41,9 +49,12 @@ class Model:
         for note in table.notes:
             if isinstance(note, Unread):
                 warnings.warn(note, stacklevel=2)
-        return pd.DataFrame(
-            self.predict_table(table, coverage), index=getattr(source, "index", None)
-        )
+        columns, found = self.predict_table(table, coverage)
+        if found:
+            warnings.warn(unfamiliar.summary(found), Caution, stacklevel=2)
+        if cautions:
+            columns["caution"] = unfamiliar.cautions(found, len(table))
+        return pd.DataFrame(columns, index=getattr(source, "index", None))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """TensorFlow's graphs can't be pickled, so a model travels as the files of a run."""
@@ -56,23 +67,53 @@ class Model:
 
     def predict_table(
         self, table: Table, coverage: float, progress: bool = False
-    ) -> dict[str, np.ndarray]:
+    ) -> tuple[dict[str, np.ndarray], list[Unfamiliar]]:
+        """The three columns, and the cells that are unlike training's."""
         check_coverage(coverage)
-        x = self.encoder.transform(table)
+        x, found = self.encoder.transform(table), unfamiliar.find(self.encoder, table)
+        prediction, below, above, sizes = self.estimate(x, coverage, progress)
+        if wider := self.widening:
+            excess = wider.of_cells(found, len(table))
+            if wider.horizon:
+                excess = np.hypot(excess, wider.horizon.excess(table))
+            if wider.twins:
+                is_new = wider.twins.are_new(entities.fingerprints(self.encoder, x))
+                excess = np.hypot(excess, wider.twins.excess * is_new)
+            further = NormalDist().inv_cdf((1 + coverage) / 2) * excess * wider.unit(sizes)
+            below, above = np.hypot(below, further), np.hypot(above, further)
+        lower, upper = self.limited(prediction - below), self.limited(prediction + above)
+        return {"prediction": prediction, "lower": lower, "upper": upper}, found
 
-        def both(rows: slice) -> np.ndarray:
-            centre = self.by_member(x[rows]).mean(axis=0)
-            return np.column_stack([centre, self.intervals.half_widths(x[rows], centre, coverage)])
+    def estimate(self, x: np.ndarray, coverage: float, progress: bool = False) -> np.ndarray:
+        """[4, rows]: predictions, how far their bounds lie below and above, and usual errors."""
 
-        centre, half = in_chunks(both, len(x), progress).reshape(-1, 2).T
-        return {"prediction": centre, "lower": centre - half, "upper": centre + half}
+        def chunk(rows: slice) -> np.ndarray:
+            assert self.intervals
+            each, inputs = self.by_member(x[rows])
+            prediction = self.limited(each.mean(axis=0))
+            offsets = self.intervals.offsets(clues(x[rows], inputs.near), prediction, coverage)
+            return np.column_stack([prediction, *offsets])
+
+        return in_chunks(chunk, len(x), progress).reshape(-1, 4).T
 
     def predict_scaled(self, x: np.ndarray) -> np.ndarray:
-        return in_chunks(lambda rows: self.by_member(x[rows]).mean(axis=0), len(x))
+        return self.limited(in_chunks(lambda rows: self.by_member(x[rows])[0].mean(axis=0), len(x)))
 
-    def by_member(self, x: np.ndarray, shown: np.ndarray | None = None) -> np.ndarray:
+    def by_member(
+        self, x: np.ndarray, shown: np.ndarray | None = None
+    ) -> tuple[np.ndarray, Inputs]:
         """[members, rows], from the scaled matrix. `shown` can hide some of the neighbours."""
-        return self.blend.predict(self.preprocessor(x, self.encoder.unscale(x), shown))
+        inputs = self.preprocessor(x, self.encoder.unscale(x), shown)
+        return self.blend.predict(inputs) + (self.drift(inputs) if self.drift else 0), inputs
+
+    def limited(self, values: np.ndarray) -> np.ndarray:
+        low, high = self.limits
+        return values if low is None and high is None else np.clip(values, low, high)
+
+
+def clues(x: np.ndarray, near: np.ndarray | None) -> np.ndarray:
+    """What may tell how large a row's error is: its features, and what its neighbours say."""
+    return x if near is None else np.column_stack([x, near[:, 0]])
 
 
 def _as_source(rows: Any) -> Source:

@@ -104,8 +104,8 @@ def compare(
             with Board(folder / runs.folder_name(f"{label} seed {seed}")) as log:
                 log.curve("rmse", team.validation_rmse, team.steps)
                 row = {name: described[label][name] for name in varied} | {"seed": seed}
-                log.settings(row, {"validation_rmse": fit.validation_rmse})
-        return fit.validation_rmse, team.steps, team.validation_rmse, seen, fit.model
+                log.settings(row, {"validation_rmse": fit.held_out.rmse})
+        return fit.held_out.rmse, team.steps, team.validation_rmse, seen, fit.model
 
     jobs = [(label, seed) for label in variants for seed in seeds]
     pool = ThreadPoolExecutor(2)

@@ -10,9 +10,11 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from rowfit import cli, files, runs
 from rowfit.errors import require
+from rowfit.explain.printing import say
 from rowfit.learn import intervals
 from rowfit.learn.least_squares import rmse
 from rowfit.model import Model
+from rowfit.prepare import unfamiliar
 from rowfit.table import Reading, Table, open_sheet
 from rowfit.table.writing import write_csv
 from rowfit.text import number
@@ -21,7 +23,7 @@ from rowfit.text import number
 @dataclass(frozen=True)
 class Settings:
     data: Path  # new rows, with the columns that training used
-    output: Path  # a CSV file: the same rows, then prediction, lower and upper
+    output: Path  # a CSV file: the same rows, then prediction, lower, upper and caution
     run: Path | None = None  # a run's folder; None takes the newest that suits the columns
     coverage: float = 0.9  # how often the interval should hold the true value
     missing: tuple[str, ...] = ()  # codes that stand for a blank, besides those of training
@@ -33,7 +35,7 @@ class Settings:
 
 
 def predict(settings: Settings) -> dict[str, np.ndarray]:
-    """Returns the three new columns."""
+    """Returns the four new columns."""
     intervals.check_coverage(settings.coverage)
     if files.is_standard_output(settings.output):  # Then the rows must be all that goes there.
         sys.stdout = sys.stderr
@@ -53,7 +55,8 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
     for note in notes + table.notes:
         print(note)
     model = runs.load(run)
-    result = model.predict_table(table, settings.coverage, progress=True)
+    result, found = model.predict_table(table, settings.coverage, progress=True)
+    result["caution"] = unfamiliar.cautions(found, len(table))
 
     columns = dict(sheet.cells.items())
     for name, column in result.items():
@@ -62,8 +65,7 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
         write_csv(scratch, columns)
     added = ", ".join(list(columns)[-len(result) :])
     print(f"Wrote {len(table):,} row(s) to {settings.output}, adding {added}.")
-    outside = encoder.outside(table).sum()
-    print(f"{outside:,} row(s) lie outside what training saw, in a number or a category.")
+    say(unfamiliar.summary(found) if found else "No cell is blank, new or out of range.")
     comment(model, table, result, settings.coverage)
     return result
 
@@ -89,13 +91,9 @@ def check_output(settings: Settings, run: Path) -> None:
 
 
 def comment(model: Model, table: Table, result: dict[str, np.ndarray], coverage: float) -> None:
-    encoder, values, scores = model.encoder, table.values, model.intervals.scores
-    numbers = [values[name] for name in encoder.inputs if encoder.kinds[name] != "category"]
-    if blanks := sum(np.isnan(column).sum() for column in numbers):
-        print(f"{blanks:,} blank cell(s) were filled with the usual value from training.")
-    if not intervals.supports(scores, coverage):
-        print(f"With only {len(scores)} held-out rows, the interval assumes normal errors.")
-    actual = values.get(encoder.target, np.empty(0))
+    if model.intervals and not model.intervals.supports(coverage):
+        print("There were too few held-out rows for this coverage, so it assumes normal errors.")
+    actual = table.values.get(model.encoder.target, np.empty(0))
     if (known := ~np.isnan(actual)).any():
         error = number(rmse((result["prediction"] - actual)[known]), 5)
         covered = ((result["lower"] <= actual) & (actual <= result["upper"]))[known].mean()

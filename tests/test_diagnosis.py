@@ -16,7 +16,7 @@ from rowfit.explain.importance import importance
 
 def findings(**changes):
     plans, data = plan(**changes)
-    result = train_dnn.fit(plans, data)
+    result = train_dnn.fit_and_try(plans, data)
     figures = scores.of_network(result, data, interrupted=False)
     return network_run.diagnose(result, data, scores.configuration(plans, data), figures)[
         "findings"
@@ -126,7 +126,7 @@ def test_importance_is_by_original_column_and_ignores_what_a_row_remembers():
     examples = result.examples
     held = np.flatnonzero(examples.folds.is_validation)
     assert result.predict_held_out(examples.x[held], held) == pytest.approx(
-        result.validation, abs=0.3
+        result.held_out.prediction, abs=0.3
     )
     rises = importance(result.predict_held_out, examples.x, examples.y, held, data.encoder)
     assert (next(iter(rises)), set(rises)) == ("kind", {"kind", "a", "b", "junk"})

@@ -89,7 +89,8 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_the_host_programs_settings_stay():
     program = f"""
-import os, logging
+import os, logging, warnings
+warnings.filterwarnings("ignore", ".*unlike training")
 before = dict(os.environ)
 import pandas, rowfit
 from rowfit import Regressor

@@ -21,7 +21,7 @@ TOP_OF_RANGE |= {"adam": 70, "mixed-scaling": 69, "lat-long": 101}
 @pytest.mark.parametrize(("recipe", "top"), TOP_OF_RANGE.items())
 def test_tutorial_recipes_reach_their_published_range(recipe, top):
     fits = [fit(recipe=recipe, seed=seed, pauses=2) for seed in range(5)]
-    score, data = np.median([result.validation_rmse for result, _ in fits]), fits[0][1]
+    score, data = np.median([result.held_out.rmse for result, _ in fits]), fits[0][1]
     assert score <= {"minibatch": 74_000, "full-batch": 63_000}.get(recipe, 1030 * top)
     assert score < 0.96 * data.y[data.split.validation].std()
 
@@ -31,7 +31,7 @@ def test_a_hidden_layer_of_one_unit_learns():
     path = table(**rows | {"y": np.tanh(rows["a"] - rows["b"])})
     options = {"least_squares": False, "teams": "plain", "neighbours": 0, "bins": 0}
     result, data = fit(data=path, hidden_units=1, activation="tanh", **options)
-    assert result.validation_rmse < 0.2 * data.y.std()
+    assert result.held_out.rmse < 0.2 * data.y.std()
 
 
 def test_dropout_changes_training_but_not_a_saved_models_answers():
@@ -87,10 +87,10 @@ def test_a_seed_reproduces_a_run():
     first, again, other = (
         fit(data=path, seed=seed, teams=("local", "sharp")) for seed in (1, 1, 2)
     )
-    assert (first[0].validation == again[0].validation).all()
-    assert (first[0].validation != other[0].validation).any()
+    assert (first[0].held_out.prediction == again[0].held_out.prediction).all()
+    assert (first[0].held_out.prediction != other[0].held_out.prediction).any()
     assert (first[1].split.part == other[1].split.part).all()
-    assert first[0].validation_rmse < 0.25
+    assert first[0].held_out.rmse < 0.25
 
 
 def test_divergence_names_the_learning_rate():
@@ -122,15 +122,17 @@ def test_wrong_settings_are_refused_before_a_run_is_made(changes, message, tmp_p
     assert not (tmp_path / "out/runs").exists()
 
 
-@pytest.mark.parametrize("split", [{}, {"group_column": "site"}, {"time_column": "site"}])
+@pytest.mark.parametrize("split", [{}, {"group_column": "site"}, {"validation_size": 0.2}])
 def test_a_validation_rows_target_never_reaches_the_members_that_predict_it(split):
-    rows = {"site": np.arange(600) // 10} | wavy()
+    shops = [f"s{n}" for n in np.random.default_rng(0).integers(50, size=600)]
+    rows = {"site": np.arange(600) // 10, "shop": shops} | wavy()
     options = {"teams": ("plain",), "keep_best": False, "least_squares": False, "steps": 30} | split
     before, data = fit(data=table(**rows), **options)
     row = np.flatnonzero(data.split.validation)[0]
-    rows["y"][row] += 50
+    rows["y"][row] += 5
     after, _ = fit(data=table(**rows), **options)
-    assert after.validation[0] == before.validation[0]
+    assert after.held_out.prediction[0] == before.held_out.prediction[0]
+    assert after.held_out.y[0] != before.held_out.y[0]
 
 
 @pytest.mark.parametrize("split", [{}, {"group_column": "site"}])
@@ -179,20 +181,19 @@ def test_a_time_split_carries_the_trend_and_the_season_into_the_future():
         + rng.normal(0, 0.5, 1500)
     )
     path = table(day=pd.date_range("2020-01-01", periods=1500), y=y)
-    result, data = fit(data=path, time_column="day", teams=("smooth",))
-    assert rmse(result.model.predict_scaled(data.x[data.split.test]) - y[data.split.test]) < 0.6
+    outcome = train_dnn.fit_and_try(*plan(data=path, time_column="day", teams=("smooth",)))
+    assert outcome.scores["test"].rmse < 0.6
 
 
-@pytest.mark.parametrize("in_time", [False, True])
-def test_neighbours_come_from_other_groups_or_from_the_past(in_time):
+def test_neighbours_come_from_other_blocks():
     blocks = np.arange(300) // 30
     points = (blocks + np.random.default_rng(0).normal(0, 0.01, 300))[:, None]
     found, real = neighbours.search_other_blocks(
-        points, np.arange(300), np.ones(300, bool), blocks, in_time, 8
+        points, np.arange(300), np.ones(300, bool), blocks, 8
     )
     gaps = (blocks[:, None] - blocks[found])[real]
-    assert set(gaps) == ({1} if in_time else {-1, 1})
-    assert real[30:].all() and real[:30].any() != in_time
+    assert set(gaps) == {-1, 1}
+    assert real.all()
 
 
 def test_the_column_weights_follow_the_true_gradient():

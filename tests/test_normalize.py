@@ -11,7 +11,7 @@ import normalize
 from conftest import ROOT, SHARED, needs_shared, table, wavy
 from normalize import Settings, prepare
 from rowfit.errors import InputError
-from rowfit.prepare import split
+from rowfit.prepare import split, unfamiliar
 from rowfit.table import Reading, open_sheet
 from rowfit.table.layout import large
 
@@ -143,11 +143,11 @@ def test_blanks_unseen_levels_and_weekends_are_encoded():
     encoding = prepare(Settings(data=path, **UNSPLIT, scaling="none")).encoder
     new = pd.DataFrame({"size": [None, 2], "kind": ["c", "B"], "day": ["2024-01-06", "2024-01-08"]})
     rows = encoding.read(open_sheet(new), Reading())
-    x, outside = encoding.transform(rows), encoding.outside(rows)
+    x, found = encoding.transform(rows), unfamiliar.find(encoding, rows)
     got = {feature.name: x[:, j].tolist() for j, feature in enumerate(encoding.features)}
     assert (got["size"], got["size (blank)"]) == ([2, 2], [1, 0])
     assert (got["kind=b"], got["day (weekend)"]) == ([0.25, 1], [1, 0])
-    assert outside.tolist() == [True, False]
+    assert unfamiliar.cautions(found, 2).tolist() == ["size: blank; kind: new", ""]
 
 
 def test_a_rare_spelling_joins_its_level_but_common_ones_stay_apart():

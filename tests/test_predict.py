@@ -62,7 +62,7 @@ def test_a_moved_run_gives_one_answer_alone_in_a_batch_and_in_a_new_process(run)
     new.iloc[::-1, ::-1].to_csv("new.csv", index=False)
     done = script("scripts/predict.py", "--data", "new.csv", "--output", "p.csv", "--run", run)
     assert (done.returncode, done.stderr) == (0, "")
-    assert pd.read_csv("p.csv").iloc[::-1, -3:].to_numpy() == pytest.approx(
+    assert pd.read_csv("p.csv").iloc[::-1, -4:-1].to_numpy() == pytest.approx(
         batch.to_numpy(), abs=1e-5
     )
     error = np.sqrt(np.mean((batch.prediction - new.y) ** 2))
@@ -81,9 +81,10 @@ def test_cells_stay_as_typed_except_for_formulas(run, capsys):
         ["007", "NA", "-1.50", "", "01/02/2020", "'=1+1"],
         ["'-x", "mars", "9", "-1e0", "02/02/2020", 'a, "b"'],
     ]
-    assert rows[0][6:] == ["prediction_2", "lower", "upper"]
+    assert rows[0][6:] == ["prediction_2", "lower", "upper", "caution"]
     assert all(float(row[7]) < float(row[6]) < float(row[8]) for row in rows[1:])
-    assert "1 row(s) lie outside" in capsys.readouterr().out
+    assert [row[9] for row in rows[1:]] == ["b: blank", "a $: out of range; kind: new"]
+    assert "2 row(s) are unlike training's" in capsys.readouterr().out
 
 
 def test_a_program_is_warned_of_a_cell_that_cannot_be_read(run):
@@ -162,7 +163,7 @@ def test_a_level_that_pandas_takes_for_a_blank_keeps_its_meaning():
     assert model.predict(pd.read_csv(path)).prediction[0] == pytest.approx(100)
 
 
-@pytest.mark.parametrize("units", ["kg,", "[kg],[-]", "(1000 t),text", "m2,"])
+@pytest.mark.parametrize("units", ["kg,", "[kg],[-]", "(1000 t),text", "m2,", "-,"])
 @pytest.mark.parametrize("count", [1, 5])
 def test_a_row_of_units_gets_no_prediction(units, count):
     train_linear.train(train_linear.Settings(data=table(a=[1, 2, 3, 5], y=[2, 4, 6, 10])))

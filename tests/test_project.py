@@ -44,7 +44,13 @@ def test_the_readmes_commands_run():
 
 
 def test_imports_go_one_way_and_only_the_upper_layers_print():
-    layers = ["table", "prepare", "learn", "model runs assembly", "explain"]
+    layers = [
+        "table",
+        "prepare",
+        "learn",
+        "model runs assembly linear calibration trials",
+        "explain",
+    ]
     layers += ["normalize visualize improving train_dnn train_linear", "estimator console"]
     level = {name: i for i, names in enumerate(layers, 1) for name in names.split()}
     paths = [*ROOT.glob("*.py"), *ROOT.glob("rowfit/**/*.py")]

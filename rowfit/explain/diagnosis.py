@@ -7,27 +7,33 @@ import numpy as np
 
 from rowfit.explain import layers
 from rowfit.explain.findings import Finding, finding, score_finding
+from rowfit.learn.held_out import HeldOut
 from rowfit.learn.least_squares import Solution, rmse
 from rowfit.prepare.columns import Date
 from rowfit.prepare.dataset import Dataset
 from rowfit.text import listed, number, quote
+from rowfit.trials import Outcome
 
 if TYPE_CHECKING:
     from rowfit.assembly import Fit
 
 Plan = Mapping[str, Any]  # a team's settings
+APART, APART_BEYOND_DOUBT = 1.5, 1.2  # the ratio of the validation and test RMSE
+DOMINANT = 0.9  # one row's share of the squared error
 
 
-def of_network(fit: "Fit", plan: Plan, mean: float, line: float) -> Iterator[Finding]:
+def of_network(
+    fit: "Fit", validation: HeldOut, plan: Plan, mean: float, line: float
+) -> Iterator[Finding]:
     """`plan` is the leading team's; `mean` and `line` are the baselines' validation RMSE."""
     examples, team, gentler = fit.examples, fit.leader, plan["learning_rate"] / 10
-    share = fit.validation.std() / (examples.y[examples.folds.is_validation].std() or 1)
+    share = fit.held_out.prediction.std() / (fit.held_out.y.std() or 1)
     if share < 0.1:
         yield finding("constant", share=share, rate=gentler)
-    if fit.validation_rmse > 0.98 * mean:
-        yield score_finding("mean", fit.validation_rmse, mean)
-    elif fit.validation_rmse > 0.99 * line or fit.linear_share > 0.8:
-        yield score_finding("linear", fit.validation_rmse, line)
+    if validation.rmse > 0.98 * mean:
+        yield score_finding("mean", validation.rmse, mean)
+    elif validation.rmse > 0.99 * line or fit.linear_share > 0.8:
+        yield score_finding("linear", validation.rmse, line)
     if team.train_rmse[-1] > 0.95 * examples.y.std() and line < 0.9 * mean:
         yield score_finding("stalled", team.train_rmse[-1], line)
 
@@ -96,6 +102,31 @@ def of_line(
         yield finding("improving", evidence=evidence, flag=f"--epochs {10 * epochs}")
 
 
+def of_outcome(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
+    """Whether the held-out scores agree with each other."""
+    validation, test = outcome.scores["validation"], outcome.scores.get("test")
+    forward = outcome.trials.get("forward") if data.request.time_column else None
+    is_explained = forward and forward.is_clearly_worse  # The test rows lie further ahead.
+    if test and not is_explained and validation.rmse + test.rmse > 1e-6 * data.y.std():
+        lower, higher = sorted((validation, test), key=lambda part: part.rmse)
+        beyond_doubt = lower.rmse_range()[1] < higher.rmse_range()[0]
+        if higher.rmse > (APART_BEYOND_DOUBT if beyond_doubt else APART) * lower.rmse:
+            worst = (higher.errors**2).max() / (higher.errors**2).sum()
+            scores = {"validation": number(validation.rmse), "test": number(test.rmse)}
+            yield finding("apart", **scores, rows=len(higher.y), worst=worst)
+    for part in outcome.scores.values():
+        squares = part.errors**2
+        if len(squares) >= 50 and squares.max() > DOMINANT * squares.sum() > 1e-9 * part.y.var():
+            row, share = squares.argmax(), squares.max() / squares.sum()
+            actual, predicted = f"{part.y[row]:.10g}", number(part.prediction[row])
+            yield finding("dominant", share=share, actual=actual, predicted=predicted)
+    for name, trial in outcome.trials.items():
+        if trial.is_clearly_worse:
+            column = trial.column or "entity (a set of rows with equal features)"
+            figures = {"score": number(trial.rows.rmse), "usual": number(trial.usual_rmse)}
+            yield finding(name, column=column, bias=number(trial.rows.errors.mean(), 3), **figures)
+
+
 def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
     """`line` is least squares on the training rows."""
     rows = np.flatnonzero(data.split.train)[:: 1 + data.split.train.sum() // 20_000]
@@ -106,7 +137,8 @@ def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
         ranks = _scored_ranks(y)
         likeness = np.abs([np.mean(_scored_ranks(column) * ranks) for column in data.x[rows].T])
         dates = {column.name for column in data.encoder.columns if isinstance(column, Date)}
-        likeness[[feature.column in dates for feature in features]] = 0  # Steady growth is no leak.
+        # Steady growth is no leak, and nor is a patient whose earlier rows tell the next.
+        likeness[[f.column in dates or f.role == "mean" for f in features]] = 0
         if likeness.max() > 0.995:
             name = features[likeness.argmax()].column
             yield finding("leak", name=name, likeness=likeness.max(), quoted=quote(name))
@@ -140,9 +172,11 @@ def _shift(data: Dataset, train: np.ndarray) -> Iterator[Finding]:
     for j, feature in enumerate(data.encoder.features):
         if feature.column != data.request.time_column and feature.role != "mean":
             columns[feature.name] = data.x[:, j]
+    is_random = not (data.request.time_column or data.request.group_column)
     gaps, least = [], 0.5 if data.request.group_column else 0.2  # Groups always differ a bit.
     for part, mask in (("validation", data.split.validation), ("test", data.split.test)):
-        if mask.any():
+        is_another_file = part == "test" and data.request.test_data is not None
+        if mask.any() and (is_another_file or not is_random):  # Random rows differ only by chance.
             held = np.flatnonzero(mask)[:: 1 + mask.sum() // 5000]
             gap, name = max((_gap(v[train], v[held]), name) for name, v in columns.items())
             # Chance alone gives some column a gap this wide in one run in ten thousand.

@@ -18,6 +18,19 @@ SENTENCES = {
     "linear": """The network is no better than least squares: its validation RMSE is {score}
         against {baseline}. If it is not already --recipe default with a nonlinear activation, try
         that. If it is, the table is close to linear, and train_linear.py will do.""",
+    "apart": """The validation and test RMSE are far apart: {validation} and {test}. The larger is
+        of {rows:,} rows, whose worst holds {worst:.0%} of its squared error. Plan on the larger,
+        and see how far both move with another --split-seed.""",
+    "dominant": """One held-out row holds {share:.0%} of the squared error: its target is {actual},
+        and it was predicted as {predicted}. If that is a slip, correct it, or leave it out with
+        --missing {actual}. If it is real, judge the model by its MAE.""",
+    "forward": """Later rows are harder than random ones. Trained on the earlier rows by {column},
+        the model scores {score} on the later ones, with a bias of {bias}, against {usual} on a
+        random holdout. For the future, trust the forward score. Later rows get intervals to
+        match.""",
+    "new_entity": """A new {column} is harder than a known one: the model scores {score} on those it
+        has never seen, against {usual} on those it has. Trust the score that fits your use. New
+        ones get intervals to match.""",
     # The network
     "stalled": """The network barely learned: its training RMSE is still {score}, where least
         squares reaches {baseline}. Try --learning-rate 0.01, or more --steps.""",

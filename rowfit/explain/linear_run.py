@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from rowfit import runs
-from rowfit.explain import diagnosis, findings, plots, report
+from rowfit.explain import diagnosis, findings, plots, report, scores
 from rowfit.explain.board import Board
 from rowfit.explain.importance import importance
 from rowfit.explain.printing import optional, print_table
 from rowfit.explain.scores import Values
 from rowfit.learn.least_squares import Solution
-from rowfit.model import Model
+from rowfit.linear import LinearFit
 from rowfit.prepare.dataset import Dataset
 from rowfit.text import number
+from rowfit.trials import Outcome
 
 
 def print_coefficients(exact: Solution, metrics: Values) -> None:
@@ -30,17 +31,20 @@ def print_coefficients(exact: Solution, metrics: Values) -> None:
 def explain(
     run: Path,
     log: Board,
-    model: Model,
+    outcome: Outcome[LinearFit],
     data: Dataset,
     exact: Solution,
-    errors: np.ndarray,
     costs: np.ndarray,
     metrics: Values,
 ) -> None:
     """The model is saved by now, so nothing here can cost it."""
+    model, held_out = outcome.model, outcome.fit.held_out
     with optional("the diagnosis"):
-        print()
-        found = dict(diagnosis.of_line(data, exact, metrics["descent_theta"], errors, len(costs)))
+        scores.print_held_out(outcome, data, "leave-one-out")
+        found = dict(
+            diagnosis.of_line(data, exact, metrics["descent_theta"], held_out.errors, len(costs))
+        )
+        found |= diagnosis.of_outcome(outcome, data)
         found |= diagnosis.of_table(data, exact)
         findings.show(found)
         runs.write_metrics(run, metrics | {"findings": found})
@@ -54,7 +58,7 @@ def explain(
     with optional("report.png"):
         rows, title = np.arange(len(data.y)), f"{metrics['table']}, linear regression"
         rises = importance(lambda x, _: model.predict_scaled(x), data.x, data.y, rows, data.encoder)
-        report.draw(run / "report.png", title, target, curve, data.y, data.y - errors, rises)
+        report.draw(run / "report.png", title, target, curve, data.y, held_out.prediction, rises)
         log.picture(run / "report.png")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from rowfit import runs
 from rowfit.assembly import Fit
-from rowfit.explain import diagnosis, findings, report
+from rowfit.explain import diagnosis, findings, report, scores
 from rowfit.explain.board import SCORES, Board
 from rowfit.explain.importance import importance
 from rowfit.explain.printing import optional, print_table, say
@@ -19,6 +19,7 @@ from rowfit.learn.least_squares import Solution, rmse
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.request import NAMES
 from rowfit.text import describe, words
+from rowfit.trials import Outcome
 
 SHOWN = ("hidden_units", "activation", "loss", "optimizer", "learning_rate", "steps", "batch_size")
 
@@ -51,32 +52,39 @@ def baselines(data: Dataset) -> tuple[dict[str, list[float]], Solution]:
 
 
 def explain(
-    run: Path, log: Board, fit: Fit, data: Dataset, config: Values, metrics: Values
+    run: Path, log: Board, outcome: Outcome[Fit], data: Dataset, config: Values, metrics: Values
 ) -> None:
     """The model is saved by now, so nothing here can cost it."""
     with optional("the diagnosis"):
-        metrics |= diagnose(fit, data, config, metrics)
+        metrics |= diagnose(outcome, data, config, metrics)
         runs.write_metrics(run, metrics)
     with optional("logging to TensorBoard"):
-        _log(log, fit, config, metrics)
+        _log(log, outcome.fit, config, metrics)
     with optional("report.png"):
-        _draw(run / "report.png", fit, config, metrics)
+        _draw(run / "report.png", outcome, config, metrics)
         log.picture(run / "report.png")
 
 
-def diagnose(fit: Fit, data: Dataset, config: Values, metrics: Values) -> Values:
+def diagnose(outcome: Outcome[Fit], data: Dataset, config: Values, metrics: Values) -> Values:
     """Print the scores beside the baselines, then the findings."""
-    others, line = baselines(data)
+    fit, (others, line) = outcome.fit, baselines(data)
     ours = [metrics[f"{part}_rmse"] for part in ("train", "validation", "test")]
     if metrics["interrupted"]:
         print(f"Stopped at step {fit.leader.steps[-1]:,}. The best weights so far are kept.")
     blend = ", ".join(f"{name} {weight:.0%}" for name, weight in fit.weights.items() if weight)
-    print(f"Trained in {fit.seconds:.1f} s." + f" Blend: {blend}." * (len(fit.weights) > 1))
+    print(f"Trained in {outcome.seconds:.1f} s." + f" Blend: {blend}." * (len(fit.weights) > 1))
     header = [f"RMSE of {data.encoder.target}", "training", "validation", "test"]
-    print_table(header, [[name, *rmses] for name, rmses in ({"network": ours} | others).items()])
+    blended = fit.model.blend
+    label = "network" if blended.teams else " and ".join(p.name for p in blended.predictors)
+    print_table(
+        header, [[name, *rmses] for name, rmses in ({label: ours} | others).items()], end=""
+    )
+    scores.print_held_out(outcome, data)
 
     linear, mean = (rmses[1] for rmses in others.values())
-    found = dict(diagnosis.of_network(fit, config["plans"][fit.leader.team.name], mean, linear))
+    plan, validation = config["plans"][fit.leader.team.name], outcome.scores["validation"]
+    found = dict(diagnosis.of_network(fit, validation, plan, mean, linear))
+    found |= diagnosis.of_outcome(outcome, data)
     found |= diagnosis.of_table(data, line)
     findings.show(found)
     return {"mean_baseline_rmse": mean, "linear_baseline_rmse": linear, "findings": found}
@@ -85,7 +93,7 @@ def diagnose(fit: Fit, data: Dataset, config: Values, metrics: Values) -> Values
 def _log(log: Board, fit: Fit, config: Values, metrics: Values) -> None:
     last = max(history.steps[-1] for history in fit.histories)
     log.scalars({"rmse": fit.train_rmse}, last, "train")
-    log.scalars({"rmse": fit.validation_rmse}, last, "validation")
+    log.scalars({"rmse": fit.held_out.rmse}, last, "validation")
 
     plans, row = list(config["plans"].values()), {}
     for name in config.keys() - {"plans", "out"}:
@@ -99,7 +107,8 @@ def _log(log: Board, fit: Fit, config: Values, metrics: Values) -> None:
     log.graph(leader.network.__call__, *example)
 
 
-def _draw(path: Path, fit: Fit, config: Values, metrics: Values) -> None:
+def _draw(path: Path, outcome: Outcome[Fit], config: Values, metrics: Values) -> None:
+    fit, validation = outcome.fit, outcome.scores["validation"]
     examples, target = fit.examples, metrics["target"]
     rows = np.flatnonzero(examples.folds.is_validation)
     lines = {
@@ -111,7 +120,7 @@ def _draw(path: Path, fit: Fit, config: Values, metrics: Values) -> None:
         f"{metrics['table']}, recipe {config['recipe']}",
         target,
         partial(report.learning_curves, histories=fit.histories, baselines=lines, target=target),
-        examples.y[rows],
-        fit.validation,
+        validation.y,
+        validation.prediction,
         importance(fit.predict_held_out, examples.x, examples.y, rows, examples.encoder),
     )

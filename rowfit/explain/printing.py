@@ -27,7 +27,9 @@ def optional(what: str) -> Iterator[None]:
         say(f"Warning: {what} failed, and the run goes on. {type(error).__name__}: {reason}")
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int = 100) -> None:
+def print_table(
+    header: Sequence[str], rows: Sequence[Sequence[Any]], most: int = 100, end: str = "\n"
+) -> None:
     """Text to the left and figures to the right. A long table is cut after `most` rows."""
     lines = [[_cell(value) for value in row] for row in [header, *rows[:most]]]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
@@ -45,7 +47,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int 
         pads = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
         padded = (c + p if left else p + c for c, p, left in zip(line, pads, is_text, strict=True))
         print("  ".join(padded).rstrip())
-    print(f"... and {len(rows) - most:,} more\n" if len(rows) > most else "")
+    print(f"... and {len(rows) - most:,} more\n" if len(rows) > most else "", end=end)
 
 
 def _cell(value: Any) -> str:

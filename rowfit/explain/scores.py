@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rowfit.learn.least_squares import Solution, rmse
+from rowfit.explain.printing import print_table
+from rowfit.learn.held_out import HeldOut
+from rowfit.learn.least_squares import Solution
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.request import NAMES
+from rowfit.text import number
+from rowfit.trials import Outcome
 
 if TYPE_CHECKING:
     from rowfit.assembly import Fit
@@ -28,29 +32,25 @@ def configuration(plans: Mapping[str, object], data: Dataset) -> Values:
     return data.request.record() | shared | {"plans": each}
 
 
-def of_network(fit: "Fit", data: Dataset, interrupted: bool) -> Values:
-    test = data.split.test
+def of_network(outcome: Outcome["Fit"], data: Dataset, interrupted: bool) -> Values:
     return {
-        "table": data.request.table_name,
-        "target": data.encoder.target,
-        "train_rmse": fit.train_rmse,
-        "validation_rmse": fit.validation_rmse,
-        "test_rmse": rmse(fit.model.predict_scaled(data.x[test]) - data.y[test]),
-        "fit_seconds": fit.seconds,
-        "blend": fit.weights,
+        "test_rmse": np.nan,
+        **_of_any(outcome, data, "validation"),
+        "train_rmse": outcome.fit.train_rmse,
+        "fit_seconds": outcome.seconds,
+        "blend": outcome.fit.weights,
         "interrupted": interrupted,
     }
 
 
 def of_line(
-    data: Dataset, exact: Solution, theta: np.ndarray, descended: np.ndarray, errors: np.ndarray
+    outcome: Outcome[Any], data: Dataset, exact: Solution, theta: np.ndarray, descended: np.ndarray
 ) -> Values:
     """`theta` is the one that is saved."""
     names = [feature.name for feature in data.encoder.features]
     raw, doubt = exact.in_raw_units(theta), exact.standard_errors()
     return {
-        "table": data.request.table_name,
-        "target": data.encoder.target,
+        **_of_any(outcome, data, "leave_one_out"),
         "theta": theta,
         "descent_theta": descended,
         "intercept": raw[0],
@@ -59,5 +59,43 @@ def of_line(
         "standard_errors": dict(zip(names, doubt[1:], strict=True)),
         "cost": exact.cost(theta),
         "r_squared": exact.r_squared(theta),
-        "leave_one_out_rmse": rmse(errors),
     }
+
+
+def _of_any(outcome: Outcome[Any], data: Dataset, validation: str) -> Values:
+    """Each set of held-out rows gives NAME_rmse, NAME_mae and so on."""
+    parts = _parts(outcome, data, validation)
+    figures = {f"{name}_{k}": v for name, rows in parts.items() for k, v in rows.figures().items()}
+    about = {"table": data.request.table_name, "target": data.encoder.target}
+    extremes = [vars(extreme) for extreme in data.extremes]
+    return about | figures | {"target_range": outcome.model.limits, "extremes": extremes}
+
+
+def _parts(outcome: Outcome[Any], data: Dataset, validation: str) -> dict[str, HeldOut]:
+    parts = {validation if name == "validation" else name: v for name, v in outcome.scores.items()}
+    for name, trial in outcome.trials.items():
+        # A forward score that nobody asked for is news only if it is clearly worse.
+        if name != "forward" or data.request.time_column or trial.is_clearly_worse:
+            parts[name] = trial.rows
+    return parts
+
+
+def print_held_out(outcome: Outcome[Any], data: Dataset, validation: str = "validation") -> None:
+    """Every held-out score with its doubt, and what was done about the target's range."""
+    rows = []
+    for name, held_out in _parts(outcome, data, validation).items():
+        if trial := outcome.trials.get(name):
+            name = f"{'forward in' if name == 'forward' else 'new'} {trial.column or 'entities'}"
+        figures: Values = held_out.figures()
+        doubt = " to ".join(number(end, 3) for end in figures["rmse_range"])
+        explained = "-" if np.isnan(figures["r_squared"]) else f"{figures['r_squared']:.3f}"
+        sizes = figures["rmse"], doubt, figures["mae"], explained, number(figures["bias"], 3)
+        rows.append([name, f"{figures['rows']:,}", *sizes])
+    print_table(["held out", "rows", "RMSE", "95% range", "MAE", "R²", "bias"], rows)
+    if outcome.refitted:
+        print("These scores look forward in time. The saved model was then fitted on all rows.\n")
+    low, high = outcome.model.limits
+    if sides := [
+        f"{word} {v:,g}" for word, v in (("below", low), ("above", high)) if v is not None
+    ]:
+        print(f"No prediction or bound goes {' or '.join(sides)}; --target-range changes that.\n")

@@ -8,8 +8,10 @@ import numpy as np
 from rowfit.errors import require
 from rowfit.learn import least_squares, neighbours
 from rowfit.learn.folds import Folds, sample
-from rowfit.learn.inputs import Preprocessor, Trend
+from rowfit.learn.inputs import Means, Preprocessor, Trend
+from rowfit.learn.member_means import member_means
 from rowfit.learn.predictors import Line, Team
+from rowfit.learn.relevance import relevance
 from rowfit.learn.standardizing import Standardizer
 from rowfit.prepare.dataset import Dataset
 
@@ -17,27 +19,40 @@ from rowfit.prepare.dataset import Dataset
 class Examples:
     def __init__(self, data: Dataset, members: int, standardize: bool, with_lines: bool) -> None:
         data.check_for_network()
-        self.encoder, self.members, self.folds = data.encoder, members, Folds.of(data, members)
-        self.x, self.y = data.x[~data.split.test], data.y[~data.split.test]
-        raw, train = data.encoder.unscale(self.x), ~self.folds.is_validation
+        self.data, self.members, self.folds = data, members, Folds.of(data, members)
+        rows, train = ~data.split.test, ~self.folds.is_validation
+        self.y = data.y[rows]
+        places = np.array(list(data.encoder.by_mean()), int)
+        self.encoder, self.x, means = member_means(data, self.folds)
+        raw = self.encoder.unscale(self.x)
 
-        self.lines, trend = self._fit_lines(raw) if with_lines else ([], None)
-        self.preprocessor = Preprocessor(Standardizer.fit(self.x[train]), standardize, trend)
-        self.inputs = self.preprocessor(self.x, raw)
+        by_mean = Means(places, self.y[train].mean(), self.y[train].std()) if len(places) else None
+        x = by_mean.without(self.x) if by_mean else self.x
+        self.lines, trend = self._fit_lines(x, raw, means, by_mean) if with_lines else ([], None)
+        self.preprocessor = Preprocessor(
+            Standardizer.fit(x[train]), standardize, trend, None, by_mean
+        )
+        self.inputs = self.preprocessor(self.x, raw, means=means)
         self.z = self.inputs.x  # Neighbours and gates always take standardized inputs.
         if not standardize:
             self.z = replace(self.preprocessor, standardize=True)(self.x, raw).x
         self._lock = threading.Lock()
 
-    def _fit_lines(self, raw: np.ndarray) -> tuple[list[Line], Trend]:
+    def _fit_lines(
+        self, x: np.ndarray, raw: np.ndarray, means: np.ndarray, by_mean: Means | None
+    ) -> tuple[list[Line], Trend]:
         """The networks' two simple rivals, from each member's own rows, and the overall trend."""
-        folds = self.folds
-        own = [least_squares.solve(raw[rows], self.y[rows], None) for rows in folds.trains.T]
+        folds, own = self.folds, []
+        for member, rows in enumerate(folds.trains.T):
+            seen = raw[rows]
+            seen[:, by_mean.places if by_mean else []] = means[rows, member]
+            own.append(least_squares.solve(seen, self.y[rows], None))
         ridge = Line("ridge regression", np.array([line.in_raw_units() for line in own]))
         mean = Line("the mean", np.array([np.append(s.theta[0], 0 * s.mean) for s in own]))
         train = ~folds.is_validation
         overall = least_squares.solve(raw[train], self.y[train], None) if folds.rotating else own[0]
-        return [ridge, mean], Trend.fit(self.x[folds.learned], raw[folds.learned], overall)
+        raw = by_mean.without(raw) if by_mean else raw
+        return [ridge, mean], Trend.fit(x[folds.learned], raw[folds.learned], overall)
 
     @property
     def training_targets(self) -> np.ndarray:
@@ -46,15 +61,14 @@ class Examples:
     def sample_for(self, neighbour_count: int, seed: int) -> list[np.ndarray]:
         """A network's arguments for some training rows: enough to find each column's quantiles."""
         rows = sample(~self.folds.is_validation)
-        if not neighbour_count:
-            return [self.inputs.x[rows]]
-        with self._lock:  # The first team to ask does the work, while the others train.
-            if self.inputs.near is None:
-                self._find_neighbours(rows, neighbour_count, np.random.default_rng(seed))
-        inputs, lookup = self.inputs.take(rows), self.preprocessor.neighbours
-        assert lookup and inputs.near is not None
-        require(lookup.count == neighbour_count, "Teams with neighbours need the same number.")
-        return [inputs.x, inputs.near]
+        if neighbour_count:
+            with self._lock:  # The first team to ask does the work, while the others train.
+                if self.inputs.near is None:
+                    self._find_neighbours(rows, neighbour_count, np.random.default_rng(seed))
+            lookup = self.preprocessor.neighbours
+            same = lookup and lookup.count == neighbour_count
+            require(same, "Teams with neighbours need the same number of them.")
+        return self.inputs.take(rows).arguments(bool(neighbour_count))
 
     def _find_neighbours(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> None:
         order = np.argsort(-relevance(self.z[rows], self.y[rows]), kind="stable")
@@ -74,15 +88,3 @@ class Examples:
         targets = np.repeat(y[:, None], self.members, axis=1)
         arguments = [part[rows] for part in team.arguments(self.inputs)]
         return arguments, targets, self.folds.trains[rows].astype(np.float32)
-
-
-def relevance(z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """How much each column, or its size, says about the target on its own: at most 1."""
-    y = (y - y.mean()) / (y.std() or 1)
-    explained = np.zeros(z.shape[1])
-    for curve in (z, np.abs(z) * (z.std(axis=0) > 0.6)):  # A flag's size says nothing new.
-        explained += (y @ curve / len(y) / (curve.std(axis=0) + 1e-6)) ** 2
-    chance = (1 + np.log(z.shape[1])) / len(y)  # The more columns, the luckier the luckiest.
-    strength = np.maximum(explained - chance, 0) ** 0.25 + 1e-6
-    # A column may matter only together with another, so none starts silent.
-    return np.maximum(strength / strength.max(), min(0.2, 10 / z.shape[1]))

@@ -17,18 +17,17 @@ class Folds:
     is_validation: np.ndarray  # [rows]
     trains: np.ndarray  # [rows, members or 1]: whether a member learns from a row
     stored: np.ndarray  # [rows]: those that new rows may have as neighbours
-    in_time: bool
 
     @staticmethod
     def of(data: Dataset, members: int) -> "Folds":
         """Members take turns to hold rows out, unless the user set the validation rows aside."""
-        rows, in_time = ~data.split.test, bool(data.request.time_column)
+        rows = ~data.split.test
         blocks, is_validation = data.split.blocks[rows], data.split.validation[rows]
         reuse = data.request.validation_size is None
         trains = ~is_validation[:, None]
-        if reuse and members > 1 and not in_time:
+        if reuse and members > 1:
             trains = blocks[:, None] % members != np.arange(members)
-        return Folds(blocks, is_validation, trains, ~is_validation | reuse, in_time)
+        return Folds(blocks, is_validation, trains, ~is_validation | reuse)
 
     @property
     def rotating(self) -> bool:
@@ -37,6 +36,11 @@ class Folds:
     @property
     def learned(self) -> np.ndarray:
         return np.any(self.trains, axis=1)
+
+    @property
+    def holders(self) -> np.ndarray:
+        """[rows]: the column of `trains` that holds each row out, if any does."""
+        return self.trains.argmin(axis=1)
 
     def by_role(self, each: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From predictions [members, rows]: the mean of the members that learned from each row,

@@ -1,14 +1,30 @@
 """From the scaled matrix to what the predictors take."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rowfit.learn.least_squares import Solution
 from rowfit.learn.neighbours import Neighbours
-from rowfit.learn.standardizing import Standardizer
+from rowfit.learn.standardizing import Standardizer, soft_clip
 
 REACH = 3  # in σ. A value further out than this is more likely a slip than a trend.
+LOUDNESS = 2  # of a level mean, as a multiple of the standardized target
+
+
+@dataclass(frozen=True)
+class Means:
+    """The features that are a category's mean target. They are made of targets, so each member
+    has its own, and they travel apart from the features that all members share."""
+
+    places: np.ndarray
+    centre: float  # of the target
+    spread: float
+
+    def without(self, matrix: np.ndarray) -> np.ndarray:
+        shared = matrix.copy()
+        shared[:, self.places] = 0
+        return shared
 
 
 @dataclass(frozen=True)
@@ -17,10 +33,20 @@ class Inputs:
     x: np.ndarray  # [rows, features], for a network
     beyond: np.ndarray  # [rows]: what the trend adds to a network's output
     near: np.ndarray | None = None  # [rows, members or 1, features], from the neighbours
+    means: np.ndarray | None = None  # [rows, members or 1, categories], in the target's units
+    by_mean: Means | None = None
 
     def take(self, rows: np.ndarray) -> "Inputs":
-        near = None if self.near is None else self.near[rows]
-        return Inputs(self.raw[rows], self.x[rows], self.beyond[rows], near)
+        near, means = (None if part is None else part[rows] for part in (self.near, self.means))
+        return Inputs(self.raw[rows], self.x[rows], self.beyond[rows], near, means, self.by_mean)
+
+    def arguments(self, with_neighbours: bool) -> list[np.ndarray]:
+        """For a network: what its members share, then anything that each has for itself."""
+        own = [self.near] if with_neighbours and self.near is not None else []
+        if self.by_mean and self.means is not None:
+            z = LOUDNESS * (self.means - self.by_mean.centre) / self.by_mean.spread
+            own.append(soft_clip(z, 8).astype(np.float32))
+        return [self.x, np.concatenate(own, axis=2)] if own else [self.x]
 
 
 @dataclass(frozen=True)
@@ -34,6 +60,7 @@ class Trend:
     raw_range: np.ndarray  # and in their own units
     slopes: np.ndarray
     reach: np.ndarray  # how far past the range the slopes carry on
+    limits_lines: bool = True  # whether the blend's lines stop there too
 
     @staticmethod
     def fit(x: np.ndarray, raw: np.ndarray, line: Solution) -> "Trend":
@@ -45,20 +72,44 @@ class Trend:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """For later rows: how much steeper the recent trend in time is than the overall one."""
+
+    place: int  # of the time among the features
+    end: float
+    slope: float
+
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        return self.slope * np.maximum(inputs.raw[:, self.place] - self.end, 0)
+
+
+@dataclass(frozen=True)
 class Preprocessor:
     standardizer: Standardizer | None = None  # None if there are no networks
     standardize: bool = False  # whether the networks take standardized inputs, as neighbours do
     trend: Trend | None = None
     neighbours: Neighbours | None = None
+    by_mean: Means | None = None
 
-    def __call__(self, x: np.ndarray, raw: np.ndarray, shown: np.ndarray | None = None) -> Inputs:
-        """`shown` [stored rows] can hide some of the neighbours."""
-        inputs = Inputs(raw, x, np.zeros(len(x)))
-        if not self.standardizer:
-            return inputs
-        if self.trend:
-            x = np.clip(x, *self.trend.scaled_range)
-            inputs = replace(inputs, beyond=self.trend.beyond(raw))
-        z = self.standardizer.apply(x)
-        near = self.neighbours.features(z, shown) if self.neighbours else None
-        return replace(inputs, x=z if self.standardize else x.astype(np.float32), near=near)
+    def __call__(
+        self,
+        x: np.ndarray,
+        raw: np.ndarray,
+        shown: np.ndarray | None = None,  # [stored rows]: it can hide some of the neighbours
+        means: np.ndarray | None = None,  # each member's own, in place of those in `raw`
+    ) -> Inputs:
+        if self.by_mean:
+            means = raw[:, None, self.by_mean.places] if means is None else means
+            x, raw = self.by_mean.without(x), self.by_mean.without(raw)
+        beyond, near = np.zeros(len(x)), None
+        if trend := self.trend:
+            x, beyond = np.clip(x, *trend.scaled_range), trend.beyond(raw)
+            if trend.limits_lines:
+                raw = np.clip(
+                    raw, trend.raw_range[0] - trend.reach, trend.raw_range[1] + trend.reach
+                )
+        if self.standardizer:
+            z = self.standardizer.apply(x)
+            near = self.neighbours.features(z, shown) if self.neighbours else None
+            x = z if self.standardize else x.astype(np.float32)
+        return Inputs(raw, x, beyond, near, means if self.by_mean else None, self.by_mean)

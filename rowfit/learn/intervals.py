@@ -1,58 +1,117 @@
-"""Conformal prediction intervals: as wide as held-out errors say that they have to be."""
+"""Conformal prediction intervals: as wide as held-out errors say that they have to be.
 
-from dataclasses import dataclass
+A small model says how large each row's error tends to be. Held-out errors, divided by that, then
+give the two bounds, separately for low, middling and high predictions.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rowfit.errors import require
 from rowfit.learn import least_squares
+from rowfit.learn.relevance import relevance
+
+FOLDS, LEAST_ERRORS = 5, 30
+BAND_ROWS, MOST_BANDS = 150, 20
+ASYMMETRIC_FROM = 150  # With fewer errors, each side would have too few of its own.
+MOST_SCORES = 2000  # kept for each band
+MOST_CLUES, KNOTS = 24, 14
+LEAST_RIDGE = 10.0  # in rows. A line's prediction is all but a sum of the other clues.
+PAST_A_LIMIT = 2
+FLOOR = 0.1  # of the mean error. It keeps the logs of tiny errors from dominating.
 
 
 @dataclass(frozen=True)
-class Widths:
-    """A small model of how large a row's error tends to be, from its inputs and its prediction."""
+class Sizes:
+    """How large a row's error tends to be: a ridge fit to the log of held-out errors."""
 
-    centre: np.ndarray  # each of these four has the features, then the prediction
+    places: np.ndarray  # the clues that say most about it
+    centre: np.ndarray
     spread: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    knots: np.ndarray  # of the predictions
     coefficients: np.ndarray
+    extremes: list[float]  # of the logs that it gave for those errors, which it never goes beyond
 
     @staticmethod
-    def fit(x: np.ndarray, prediction: np.ndarray, errors: np.ndarray) -> "Widths":
-        both = np.column_stack([x, prediction])
-        low, high = both.min(0), both.max(0)
-        centre, spread = both.mean(0), np.maximum(both.std(0), (high - low) / 8) + 1e-300
-        sizes = np.log(np.abs(errors) / (np.abs(errors).mean() + 1e-300) + 0.3)
-        basis = _basis((both - centre) / spread)
-        coefficients = least_squares.solve(basis, sizes, None, z_score=False).in_raw_units()
-        # The 0.3 above keeps tiny errors from dominating, but also flattens the fit. Undo that.
-        return Widths(centre, np.where(low < high, spread, np.inf), low, high, 1.3 * coefficients)
-
-    def __call__(self, x: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        both = np.column_stack([x, prediction])
-        inside = np.clip(both, self.low, self.high)
-        usual = least_squares.predict(
-            self.coefficients, _basis((inside - self.centre) / self.spread)
+    def fit(clues: np.ndarray, prediction: np.ndarray, errors: np.ndarray) -> "Sizes":
+        logs = np.log(np.abs(errors) + FLOOR * np.abs(errors).mean() + 1e-300)
+        centre, spread = (
+            clues.mean(axis=0),
+            np.maximum(clues.std(axis=0), np.ptp(clues, axis=0) / 8) + 1e-300,
         )
-        beyond = (np.abs(both - inside) / self.spread).max(axis=1)  # in standard deviations
-        return np.exp(usual) * (1 + beyond)
+        places = np.argsort(-relevance((clues - centre) / spread, logs), kind="stable")[:MOST_CLUES]
+        knots = np.unique(np.quantile(prediction, np.linspace(0, 1, KNOTS)))
+        sizes = Sizes(places, centre[places], spread[places], knots, np.empty(0), [])
+        basis = sizes.basis(clues, prediction)
+        if len(errors) < LEAST_ERRORS:  # Then every row gets the same size.
+            return replace(
+                sizes, coefficients=np.zeros(1 + basis.shape[1]), extremes=[logs.mean()] * 2
+            )
+        fitted = least_squares.solve(basis, logs, None, z_score=False, least_ridge=LEAST_RIDGE)
+        coefficients = fitted.in_raw_units()
+        extremes = np.quantile(least_squares.predict(coefficients, basis), [0.002, 0.998])
+        return replace(sizes, coefficients=coefficients, extremes=extremes.tolist())
+
+    def basis(self, clues: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        z = np.clip((clues[:, self.places] - self.centre) / self.spread, -3, 3)
+        ramps = np.clip((prediction[:, None] - self.knots[:-1]) / np.diff(self.knots), 0, 1)
+        return np.column_stack([z, np.abs(z), 2 * ramps])
+
+    def __call__(self, clues: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        logs = least_squares.predict(self.coefficients, self.basis(clues, prediction))
+        return np.exp(np.clip(logs, *self.extremes))
 
 
 @dataclass(frozen=True)
 class Intervals:
-    scores: np.ndarray  # sizes of held-out errors, relative to `widths`
-    widths: Widths | None = None
+    sizes: Sizes
+    middles: np.ndarray  # [bands]: each one's middle prediction
+    scores: np.ndarray  # [bands, scores]: (target - prediction) / size, sorted
 
-    def half_widths(self, x: np.ndarray, prediction: np.ndarray, coverage: float) -> np.ndarray:
-        widths = self.widths(x, prediction) if self.widths else np.ones(len(prediction))
-        return half_width(self.scores, coverage) * widths
+    @staticmethod
+    def fit(
+        clues: np.ndarray,
+        prediction: np.ndarray,
+        y: np.ndarray,
+        at_limit: np.ndarray,  # whether a row's target is the lowest or highest allowed
+        labels: np.ndarray,  # from 0 up, and shared by rows with equal features
+    ) -> tuple["Intervals", np.ndarray]:
+        """From held-out predictions. Also gives each row's size, by a fit that didn't see it."""
+        errors, sizes = y - prediction, np.empty(len(y))
+        fold = (labels if labels.max() >= FOLDS else np.arange(len(y))) % FOLDS
+        overall = Sizes.fit(clues, prediction, errors)
+        for own in (fold == k for k in np.unique(fold)):
+            enough = len(y) >= LEAST_ERRORS
+            others = Sizes.fit(clues[~own], prediction[~own], errors[~own]) if enough else overall
+            sizes[own] = others(clues[own], prediction[own])
+        # A bound just short of a limit misses every target that sits on it. Going past is free.
+        relative = errors / sizes * np.where(at_limit, PAST_A_LIMIT, 1)
+        count = int(np.clip(len(y) // BAND_ROWS, 1, MOST_BANDS))
+        bands = np.array_split(np.argsort(prediction, kind="stable"), count)
+        kept = min(MOST_SCORES, len(bands[-1]))
+        scores = np.array([_thin(relative[rows], kept) for rows in bands])
+        middles = np.array([np.median(prediction[rows]) for rows in bands])
+        return Intervals(overall, middles, scores), sizes
 
+    def offsets(
+        self, clues: np.ndarray, prediction: np.ndarray, coverage: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """How far the bounds lie below and above each prediction, and the size of its error."""
+        sizes = self.sizes(clues, prediction)
+        if self.scores.shape[1] < ASYMMETRIC_FROM or not self.supports(coverage):
+            below = above = np.array([half_width(np.abs(band), coverage) for band in self.scores])
+        else:
+            tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+            lowest, highest = np.quantile(self.scores, tails, axis=1, method="weibull")
+            below, above = np.maximum(-lowest, 0), np.maximum(highest, 0)
+        below, above = (np.interp(prediction, self.middles, side) for side in (below, above))
+        return sizes * below, sizes * above, sizes
 
-def _basis(z: np.ndarray) -> np.ndarray:
-    z = np.clip(z, -3, 3)
-    z[:, -1] *= np.sqrt(z.shape[1])  # Favour the prediction: it matters more than any one column.
-    return np.column_stack([z, np.abs(z)])
+    def supports(self, coverage: float) -> bool:
+        """Whether there are enough held-out errors to read the bounds off them."""
+        count = self.scores.shape[1]
+        return supports(count, coverage if count < ASYMMETRIC_FROM else (1 + coverage) / 2)
 
 
 def half_width(scores: np.ndarray, coverage: float) -> float:
@@ -61,24 +120,22 @@ def half_width(scores: np.ndarray, coverage: float) -> float:
     A new score is equally likely to fall in each gap between the n held-out ones, so the answer
     lies at rank (n + 1) × coverage.
     """
-    check_coverage(coverage)
     width = float(np.quantile(scores, coverage, method="weibull"))
-    if not supports(scores, coverage):  # That rank is past the last score: assume normal errors.
+    if not supports(len(scores), coverage):  # That rank is past the last: assume normal errors.
         from scipy.special import stdtrit
 
         width = max(width, least_squares.rmse(scores) * stdtrit(len(scores), (1 + coverage) / 2))
     return width
 
 
+def supports(count: int, share: float) -> bool:
+    return (count + 1) * share <= count + 1e-9
+
+
 def check_coverage(coverage: float) -> None:
     require(0 < coverage < 1, f"--coverage lies between 0 and 1, such as 0.9; not {coverage:g}.")
 
 
-def supports(scores: np.ndarray, coverage: float) -> bool:
-    return (len(scores) + 1) * coverage <= len(scores) + 1e-9
-
-
-def thin(scores: np.ndarray, most: int = 20_000) -> np.ndarray:
-    """Sorted scores, evenly thinned so that a large table's model stays small."""
-    places = np.linspace(0, len(scores) - 1, min(most, len(scores))).round().astype(int)
-    return np.sort(scores)[places]
+def _thin(scores: np.ndarray, count: int) -> np.ndarray:
+    """Sorted, and evenly thinned so that a large table's model stays small."""
+    return np.sort(scores)[np.linspace(0, len(scores) - 1, count).round().astype(int)]

@@ -55,24 +55,34 @@ class Solution:
         unsettled = np.append(False, self.collinear() & (self.ridge == 0))
         return np.where(unsettled, np.nan, np.sqrt(variance * variances))
 
-    def leave_one_out(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each row's error when the fit leaves that row out, without fitting again."""
+    def leave_one_out(
+        self, x: np.ndarray, y: np.ndarray, copies: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each row's error when the fit leaves that row out, without fitting again.
+
+        A row that stands in the table `copies` times is left out with all of them.
+        """
+        copies = np.ones(len(y)) if copies is None else copies
         squares, errors = self.singular**2, np.empty(len(y))
         slopes = self.directions.T @ self.theta[1:]
         for rows in _chunks(len(y), CHUNK):
             turned = (x[rows] - self.mean) @ (self.directions / self.std[:, None])
             error = y[rows] - self.theta[0] - turned @ slopes
-            slack = 1 - 1 / self.rows - turned**2 @ (1 / (squares + self.ridge))
+            slack = 1 - copies[rows] * (1 / self.rows + turned**2 @ (1 / (squares + self.ridge)))
             # A row that the fit must pass through gives 0 / 0. Take the limit of a tiny penalty.
             forced = slack < 1e-9
             error[forced] = turned[forced] @ (slopes / squares)
-            slack[forced] = turned[forced] ** 2 @ squares**-2
+            slack[forced] = copies[rows][forced] * (turned[forced] ** 2 @ squares**-2)
             errors[rows] = error / slack
         return errors
 
 
 def solve(
-    x: np.ndarray, y: np.ndarray, penalty: float | None = 0.0, z_score: bool = True
+    x: np.ndarray,
+    y: np.ndarray,
+    penalty: float | None = 0.0,
+    z_score: bool = True,
+    least_ridge: float = 0.0,
 ) -> Solution:
     """Minimize mean squared error + penalty × mean(θ²), not counting the bias.
 
@@ -95,7 +105,7 @@ def solve(
     kept = singular > 1e-11 * max(singular[0], 1)
     singular, directions, along = singular[kept], right[kept].T, r[1:, -1] @ left[:, kept]
     if penalty is None:
-        ridge = _best_ridge(singular, along, np.sum(r[1:, -1] ** 2), rows)
+        ridge = max(least_ridge, _best_ridge(singular, along, np.sum(r[1:, -1] ** 2), rows))
     else:
         ridge = penalty * rows / columns
     slopes = directions @ (along * singular / (singular**2 + ridge))

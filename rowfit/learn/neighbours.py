@@ -51,16 +51,16 @@ def fit(
     rng: np.random.Generator,
 ) -> tuple[Neighbours, np.ndarray]:
     """The lookup for new rows, and features [rows, members, features] for the rows of the folds."""
-    train, blocks, in_time = ~folds.is_validation, folds.blocks, folds.in_time
+    train, blocks = ~folds.is_validation, folds.blocks
     y = ((target - target[train].mean()) / target[train].std()).astype(np.float32)
     columns = by_relevance[: 2 * MOST_COLUMNS]
-    weights, noise = learn_weights(z[:, columns][train], y[train], blocks[train], in_time, rng)
+    weights, noise = learn_weights(z[:, columns][train], y[train], blocks[train], rng)
     heaviest = np.argsort(-weights, kind="stable")[:MOST_COLUMNS]
     columns, weights = columns[heaviest], weights[heaviest]
     points = z[:, columns] * weights
 
     every = np.arange(len(y))
-    found, real = search_other_blocks(points, every, folds.learned, blocks, in_time, count)
+    found, real = search_other_blocks(points, every, folds.learned, blocks, count)
     # A member is never shown a neighbour from the fold that it holds out.
     raw = _describe(points, points, y, found, folds.trains[found] & real[..., None], noise)
     centre, spread = raw[train].mean((0, 1)), raw[train].std((0, 1)) + 1e-6
@@ -75,13 +75,12 @@ def search_other_blocks(
     rows: np.ndarray,
     usable: np.ndarray,
     blocks: np.ndarray,
-    in_time: bool,
     count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The neighbours of `rows`, never from their own block, and which of the places are filled."""
     found, real = np.zeros((len(rows), count), int), np.zeros((len(rows), count), bool)
     for block in np.unique(blocks[rows]):
-        others = np.flatnonzero(usable & split.visible(blocks, block, in_time))
+        others = np.flatnonzero(usable & (blocks != block))
         if len(others):
             asking = blocks[rows] == block
             nearest = _search(_tree(points[others], len(points)), points[rows[asking]], count)
@@ -150,7 +149,7 @@ def _describe(
 
 
 def learn_weights(
-    z: np.ndarray, y: np.ndarray, blocks: np.ndarray, in_time: bool, rng: np.random.Generator
+    z: np.ndarray, y: np.ndarray, blocks: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """Column weights and noise, by Adam on the error of kriging each row from other blocks."""
     rounds, steps, batch, count = 14, 8, 128, 24
@@ -162,9 +161,7 @@ def learn_weights(
             turn = rng.permutation(split.BLOCKS)[blocks] + rng.random(len(z))
             rows = np.argsort(turn)[: steps * batch]
             points = (z * weights)[:, np.argsort(-weights, kind="stable")]
-            found, real = search_other_blocks(
-                points, rows, np.ones(len(z), bool), blocks, in_time, count
-            )
+            found, real = search_other_blocks(points, rows, np.ones(len(z), bool), blocks, count)
         some = rng.permutation(len(rows))[:batch]
         offsets = (z[found[some]] - z[rows[some], None]) * weights
         gradient = kriging_gradient(

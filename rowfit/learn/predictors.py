@@ -18,7 +18,11 @@ class Line:
     coefficients: np.ndarray  # [members or 1, 1 + features]: the intercept, then the slopes
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        return self.coefficients[:, :1] + self.coefficients[:, 1:] @ inputs.raw.T
+        intercepts, slopes = self.coefficients[:, :1], self.coefficients[:, 1:]
+        each = intercepts + slopes @ inputs.raw.T
+        if inputs.by_mean and inputs.means is not None:
+            each = each + (inputs.means * slopes[:, inputs.by_mean.places]).sum(axis=2).T
+        return each
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Team:
     graph: Any = field(default=None, metadata=UNSAVED)
 
     def arguments(self, inputs: Inputs) -> list[Any]:
-        return [inputs.x, inputs.near] if self.uses_neighbours else [inputs.x]
+        return inputs.arguments(self.uses_neighbours)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         # Rows left over from a whole vector would be rounded differently, so there are none.

@@ -33,6 +33,7 @@ class History:
         example: list[np.ndarray],  # its arguments, for a few rows
         scale: Scale,
         examples: Examples,
+        uses_neighbours: bool,
         jit: bool,
     ) -> None:
         # Tracing finds every variable, also those of a layer that is just a function.
@@ -41,7 +42,7 @@ class History:
         traced = graph.get_concrete_function()
         self.variables, self.weights = list(traced.variables), list(traced.trainable_variables)
         self.network, self.examples = network, examples
-        self.team = self.quick = Team(name, scale, len(example) > 1, graph)
+        self.team = self.quick = Team(name, scale, uses_neighbours, graph)
         if jit:
             self.quick = replace(self.team, graph=loop.compiled(network.__call__, jit))
 

@@ -99,7 +99,9 @@ def identifier_role(name: str, cells: pd.DataFrame) -> str | None:
         return None
     if not cells[name].astype(str).dropna().str.fullmatch(r"\s*[\d,]*(\.0+)?\s*").all():
         return None
-    names_a_thing = is_id and name.lower() != "id" and not is_near_unique(cells[name])
+    # A bare "id" also repeats where files were joined end to end, so it must repeat more.
+    recurs = len(cells) >= 4 * cells[name].nunique() or name.lower() != "id"
+    names_a_thing = is_id and recurs and not is_near_unique(cells[name])
     return "category" if names_a_thing else "identifier"
 
 

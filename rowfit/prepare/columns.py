@@ -19,7 +19,7 @@ class Part(NamedTuple):
     """One of the numbers that a column becomes."""
 
     suffix: str  # what it adds to the column's name
-    role: str  # value, cycle, flag (0 or 1) or mean (made from the target)
+    role: str  # value, cycle, flag or blank (both 0 or 1), or mean (made from the target)
     values: np.ndarray  # NaN stands for unknown
 
 
@@ -43,7 +43,7 @@ class Number:
         numbers = self.read(values)
         yield from self.parts(numbers)
         if self.flag_blanks:
-            yield Part(" (blank)", "flag", np.isnan(numbers).astype(float))
+            yield Part(" (blank)", "blank", np.isnan(numbers).astype(float))
 
     def parts(self, numbers: np.ndarray) -> Iterator[Part]:
         yield Part("", "value", numbers)
@@ -118,6 +118,13 @@ class Category:
         if not many:
             return column
         means = level_means(column.codes(values), target, len(counts))
+        return replace(column, means=means.tolist())
+
+    def with_means_from(self, values: Values, target: np.ndarray) -> "Category":
+        """With the same flags, but the means of more rows, which may bring more levels."""
+        labels = values[self.name]
+        column = replace(self, levels=[*self.levels, *sorted(set(labels[self.codes(values) < 0]))])
+        means = level_means(column.codes(values), target, len(column.levels))
         return replace(column, means=means.tolist())
 
     def codes(self, values: Values) -> np.ndarray:

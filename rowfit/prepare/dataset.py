@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from rowfit.errors import InputError, require
-from rowfit.prepare.columns import Category
+from rowfit.prepare import split
+from rowfit.prepare.choosing import Choice
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.level_means import held_out_means
 from rowfit.prepare.request import Request
@@ -23,22 +25,51 @@ class Dataset:
     split: Split
     encoder: Encoder
     request: Request  # the settings of normalize.py that made it
-    table: Table | None = None  # its columns before scaling; scaled.csv doesn't keep them
+    table: Table | None = None  # its columns before scaling, which scaled.csv doesn't keep
+    choice: Choice | None = None  # and which of those to learn from
     extremes: list[Extreme] = field(default_factory=list)  # the codes and slips that were found
     seconds: float = 0.0  # how long splitting and scaling took
 
     @staticmethod
-    def of(table: Table, split: Split, encoder: Encoder, request: Request) -> "Dataset":
-        x, y, train = encoder.transform(table), table.values[encoder.target], split.train
-        # A training row's level mean must not contain its own target.
-        for column, places in zip(encoder.columns, encoder.groups().values(), strict=True):
-            feature = encoder.features[places[-1]]
-            if isinstance(column, Category) and feature.role == "mean":
-                codes, in_time = column.codes(table.values)[train], bool(request.time_column)
-                means = held_out_means(codes, y[train], split.blocks[train], in_time)
-                x[train, places[-1]] = feature.scale.apply(means)
-        data = Dataset(x, y, split, encoder, request, table)
-        return data if request.test_data is None else _with_test_rows(data, table)
+    def of(
+        table: Table, choice: Choice, rows: Split, encoder: Encoder, request: Request
+    ) -> "Dataset":
+        if request.test_data is not None:
+            table, rows = _with_test_rows(table, rows, encoder, request)
+        x, y = encoder.transform(table), table.values[encoder.target]
+        for j, column in encoder.by_mean().items():  # A row's mean must not hold its own target.
+            means = held_out_means(column.codes(table.values), y, rows.blocks, rows.train)
+            x[:, j] = encoder.features[j].scale.apply(means)
+        return Dataset(x, y, rows, encoder, request, table, choice)
+
+    @property
+    def own_rows(self) -> np.ndarray:
+        """All but those from --test-data."""
+        return ~self.split.test | (self.request.test_data is None)
+
+    def matrix(self, encoder: Encoder, rows: np.ndarray) -> np.ndarray:
+        """`rows` as another encoder sees them."""
+        if encoder is self.encoder or not self.table:
+            return self.x[rows]
+        return encoder.transform(self.table.take(rows))
+
+    def only(self, rows: np.ndarray, refit: bool = True) -> "Dataset":
+        """`rows` as a table of their own, split at random and with no test rows."""
+        request = replace(self.request, test_data=None, time_column=None, validation_size=None)
+        table, y = self.table.take(rows) if self.table else None, self.y[rows]
+        if table and request.group_column:
+            together = table.values[request.group_column]
+        else:
+            together = split.copy_keys(pd.DataFrame(self.x[rows]), y)
+        order = split.shuffled(together, request.split_seed)
+        part = split.split_rows(order, split.VALIDATION_SIZE * self.split.validation.any(), 0)
+        own = Split(part, split.deal_blocks(order, part))
+        if not (refit and table and self.choice):
+            return Dataset(self.x[rows], y, own, self.encoder, request, table, self.choice)
+        encoder = Encoder.fit(
+            table, own.train, self.choice, request.scaling, request.column_scaling
+        )
+        return Dataset.of(table, self.choice, own, encoder, request)
 
     def check_for_network(self) -> None:
         train, validation = self.split.train.sum(), self.split.validation.sum()
@@ -58,17 +89,23 @@ class Dataset:
         )
 
 
-def _with_test_rows(data: Dataset, table: Table) -> Dataset:
-    source, encoder = data.request.test_data, data.encoder
+def _with_test_rows(
+    table: Table, rows: Split, encoder: Encoder, request: Request
+) -> tuple[Table, Split]:
+    source = request.test_data
     name = source.name if isinstance(source, Path) else "test_data"
-    sheet = data.request.open(source, names=encoder.expected_names)
+    sheet = request.open(source, names=encoder.expected_names)
     try:
-        test = encoder.read(sheet, data.request.flags)
+        test = encoder.read(sheet, request.flags)
         require(encoder.target in test.values, f"There is no column {encoder.target!r}.")
     except InputError as error:
         raise InputError(f"In {name}: {error}") from None
     targets = test.values[encoder.target]
-    slips = {} if data.request.keep_extremes else find(np.append(data.y, targets), is_target=True)
+    slips = (
+        {}
+        if request.keep_extremes
+        else find(np.append(table.values[encoder.target], targets), is_target=True)
+    )
     known = ~np.isnan(targets) & ~np.isin(targets, list(slips))
     require(known.any(), f"No row of {name} has a target.")
     notes = list(test.notes)
@@ -77,15 +114,8 @@ def _with_test_rows(data: Dataset, table: Table) -> Dataset:
         notes.append(
             f"Left out {(~known).sum():,} row(s) with no target or an absurd one ({where})."
         )
-    test = test.take(known)
-    split = Split(
-        np.append(data.split.part, np.full(len(test), TEST)),
-        np.append(data.split.blocks, np.full(len(test), -1)),
-    )
-    return replace(
-        data,
-        x=np.concatenate([data.x, encoder.transform(test)]),
-        y=np.append(data.y, test.values[encoder.target]),
-        split=split,
-        table=replace(table, notes=table.notes + [f"{name}: {note}" for note in notes]),
+    table = replace(table, notes=table.notes + [f"{name}: {note}" for note in notes])
+    part, blocks = np.full(known.sum(), TEST), np.full(known.sum(), -1)
+    return table.append(test.take(known)), Split(
+        np.append(rows.part, part), np.append(rows.blocks, blocks)
     )

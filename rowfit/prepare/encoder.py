@@ -1,7 +1,7 @@
 """All that training learns about the columns: from cells to the scaled matrix, always alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
@@ -38,6 +38,10 @@ class Feature:
     skew: float
     scale: Scale
 
+    @property
+    def range(self) -> np.ndarray:
+        return self.scale.apply(np.array([self.low, self.high]))
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -48,6 +52,8 @@ class Encoder:
     readings: dict[str, Reading]  # how training read their cells
     positions: list[str] | None  # every column in order, if the table had no header
     left_out: dict[str, str]  # the other columns, each with the reason
+    # For a new level of a category: its mean as an intercept and a slope for each feature
+    guesses: dict[str, list[float]] = field(default_factory=dict)
 
     @staticmethod
     def fit(
@@ -96,6 +102,10 @@ class Encoder:
             for j in places:
                 feature, raw = self.features[j], parts[self.features[j].suffix]
                 matrix[:, j] = feature.scale.apply(np.where(np.isnan(raw), feature.fill, raw))
+        for j, column in self.by_mean().items() if self.guesses else ():
+            if line := self.guesses.get(column.name):
+                new = column.codes(table.values) < 0
+                matrix[new, j] = np.clip(line[0] + matrix[new] @ line[1:], *self.features[j].range)
         return matrix
 
     def unscale(self, matrix: np.ndarray) -> np.ndarray:
@@ -110,17 +120,17 @@ class Encoder:
         runs = groupby(range(len(self.features)), lambda j: self.features[j].column)
         return {name: list(places) for name, places in runs}
 
-    def outside(self, table: Table) -> np.ndarray:
-        """Which rows have a number beyond training's range, or a new level."""
-        outside = np.zeros(len(table), bool)
-        for column, places in zip(self.columns, self.groups().values(), strict=True):
-            first = self.features[places[0]]
-            if isinstance(column, Category):
-                outside |= column.codes(table.values) < 0
-            elif first.role == "value":
-                numbers = column.read(table.values)
-                outside |= (numbers < first.low) | (numbers > first.high)
-        return outside
+    def by_mean(self) -> dict[int, Category]:
+        """The categories that are described by their mean target, by that feature's place."""
+        named = {column.name: column for column in self.columns if isinstance(column, Category)}
+        return {j: named[f.column] for j, f in enumerate(self.features) if f.role == "mean"}
+
+    def blank_row(self) -> np.ndarray:
+        """The matrix row for blank numbers and new levels."""
+        fills = (
+            1.0 if f.role == "blank" else f.scale.apply(np.array(f.fill)) for f in self.features
+        )
+        return np.fromiter(fills, float)
 
     # Finding these columns in a new table
 
@@ -184,8 +194,10 @@ def _fit_features(column: Column, values: Values, method: str, taken: set[str]) 
         known = raw[~np.isnan(raw)]
         if len(known) == 0 or known.min() == known.max():
             continue
-        fill = float(known.mean() if role in ("flag", "mean") else np.median(known))
-        scale = fit_scale(np.where(np.isnan(raw), fill, raw), "none" if role == "flag" else method)
+        fill = float(known.mean() if role in ("flag", "blank", "mean") else np.median(known))
+        scale = fit_scale(
+            np.where(np.isnan(raw), fill, raw), "none" if role in ("flag", "blank") else method
+        )
         name = free_name(column.name + suffix, taken) if suffix else column.name
         taken.add(name)
         figures = fill, float(known.min()), float(known.max()), skew(known)

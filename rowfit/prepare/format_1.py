@@ -8,7 +8,7 @@ from rowfit.prepare.encoder import Encoder, Feature
 from rowfit.prepare.scaling import Scale
 from rowfit.table import Reading
 
-ROLES = {"": "value", " (trend)": "value", " (mean target)": "mean"}
+ROLES = {"": "value", " (trend)": "value", " (mean target)": "mean", " (blank)": "blank"}
 
 
 def encoder(saved: Mapping[str, Any]) -> Encoder:
@@ -32,5 +32,5 @@ def _column(name: str, kind: str, parts: list[str], flag_blanks: bool, **levels:
 
 
 def _feature(part: str, is_flag: bool, scale: dict[str, Any], **others: Any) -> Feature:
-    role = "flag" if is_flag else ROLES.get(part, "cycle")
+    role = ROLES.get(part, "flag" if is_flag else "cycle")
     return Feature(suffix=part, role=role, scale=Scale(**scale), **others)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from rowfit.prepare.split import visible
-
 
 def level_means(codes: np.ndarray, target: np.ndarray, levels: int) -> np.ndarray:
     """Each level's mean target, pulled towards the overall mean as far as its rows are few."""
@@ -18,13 +16,16 @@ def level_means(codes: np.ndarray, target: np.ndarray, levels: int) -> np.ndarra
 
 
 def held_out_means(
-    codes: np.ndarray, target: np.ndarray, blocks: np.ndarray, in_time: bool
+    codes: np.ndarray, target: np.ndarray, blocks: np.ndarray, learned: np.ndarray
 ) -> np.ndarray:
-    """For training rows, level means from other blocks, so that none contains its own target."""
-    means = np.full(len(codes), target.mean())
-    for block in np.unique(blocks):
-        rows, seen = blocks == block, visible(blocks, block, in_time)
+    """Each row's level mean, from `learned` rows in other blocks: never from its own target."""
+    codes = np.where(codes < 0, codes.max() + 1, codes)  # A new level is one with no rows.
+    levels, overall = codes.max() + 1, target[learned].mean()
+    means = level_means(codes[learned], target[learned], levels)[codes]
+    for block in np.unique(blocks[learned]):
+        rows, seen = learned & (blocks == block), learned & (blocks != block)
+        means[rows] = overall
         if seen.any():
-            others = level_means(codes[seen], target[seen], codes.max() + 1)
+            others = level_means(codes[seen], target[seen], levels)
             means[rows] += others[codes[rows]] - target[seen].mean()
     return means

@@ -37,6 +37,7 @@ class Request:
     time_column: str | None
     group_column: str | None
     split_seed: int
+    target_range: tuple[float, ...] | None
 
     @property
     def flags(self) -> Reading:
@@ -80,6 +81,8 @@ def _check_values(request: Request) -> None:
     both = request.time_column and request.group_column
     require(not both, "Split by --time-column or by --group-column, not both.")
     parse_method(request.scaling)
+    limits = request.target_range or (0, 1)
+    require(len(limits) == 2 and limits[0] < limits[1], "--target-range takes LOW and HIGH.")
 
 
 def _spell_columns(request: Request, names: list[str]) -> dict[str, Any]:

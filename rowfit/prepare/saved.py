@@ -57,6 +57,14 @@ def source_changed(out: Path) -> bool:
         return False
 
 
+def needs_source(data: Dataset, out: Path) -> bool:
+    """Whether the source has dates or labels that scaled.csv lost, and would give the same rows."""
+    request, kinds = data.request, set(data.encoder.kinds.values())
+    is_lossy = request.time_column or request.group_column or kinds != {"number"}
+    is_there = all(path.exists() for path in (request.data, request.test_data) if path)
+    return bool(is_lossy and is_there and files.read_json(out / JSON)["format_version"] > 1)
+
+
 def _source_hash(settings: dict[str, Any]) -> str:
     return files.sha256(*filter(None, (settings["data"], settings["test_data"])))
 
@@ -82,5 +90,5 @@ def load(out: Path, request: Request) -> Dataset:
     fits = matrix.shape == (len(blocks), len(encoder.features) + 1)
     require(fits and np.isfinite(matrix).all() and (part >= 0).all(), mismatch)
     return Dataset(
-        matrix[:, :-1], matrix[:, -1], Split(part, blocks), encoder, request, None, extremes
+        matrix[:, :-1], matrix[:, -1], Split(part, blocks), encoder, request, extremes=extremes
     )

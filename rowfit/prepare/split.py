@@ -1,6 +1,6 @@
 """Dividing rows into training, validation and test rows, and into blocks.
 
-Rows that would give each other away (copies, one group, one stretch of time) share a block. A row
+Rows that would give each other away (copies, or one group) share a block. A row
 is only ever predicted from other blocks: by its neighbours, by category means and by the folds.
 """
 
@@ -14,6 +14,7 @@ from rowfit.errors import require
 TRAIN, VALIDATION, TEST = 0, 1, 2
 PARTS = ("train", "validation", "test")
 BLOCKS = 20
+VALIDATION_SIZE = 0.2  # unless the user sets another
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,8 @@ def copy_keys(features: pd.DataFrame, target: np.ndarray) -> np.ndarray:
     return np.arange(len(keys)) if repeats else keys
 
 
-def deal_blocks(order: np.ndarray, part: np.ndarray, in_time: bool) -> np.ndarray:
-    """Deal rows into blocks, in turn or as stretches of time. Test rows get -1."""
-    blocks, order = np.full(len(part), -1), order[part != TEST]
-    if in_time:
-        blocks[part != TEST] = np.searchsorted(np.sort(order), order) * BLOCKS // len(order)
-    else:
-        blocks[part != TEST] = np.unique(order, return_inverse=True)[1] % BLOCKS
+def deal_blocks(order: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """Deal rows into blocks in turn, with ties together. Test rows get -1."""
+    blocks = np.full(len(part), -1)
+    blocks[part != TEST] = np.unique(order[part != TEST], return_inverse=True)[1] % BLOCKS
     return blocks
-
-
-def visible(blocks: np.ndarray, block: int, in_time: bool) -> np.ndarray:
-    """The rows whose targets a row of `block` may look at."""
-    return blocks < block if in_time else blocks != block

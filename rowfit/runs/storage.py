@@ -10,11 +10,12 @@ import numpy as np
 
 from rowfit import files, host, records
 from rowfit.errors import require
-from rowfit.learn.inputs import Preprocessor, Trend
-from rowfit.learn.intervals import Intervals, Widths
+from rowfit.learn.inputs import Drift, Means, Preprocessor, Trend
+from rowfit.learn.intervals import Intervals, Sizes
 from rowfit.learn.neighbours import Neighbours
 from rowfit.learn.predictors import Blend, Line, Team
 from rowfit.learn.standardizing import Standardizer
+from rowfit.learn.widening import Horizon, Twins, Widening
 from rowfit.model import Model
 from rowfit.prepare import encoder as encoders
 from rowfit.prepare import format_1 as format_1_encoder
@@ -28,7 +29,8 @@ SAVED_TYPES: tuple[type, ...] = (
     Trend,
     Neighbours,
 )
-SAVED_TYPES += (Blend, Line, Team, Intervals, Widths)
+SAVED_TYPES += (Blend, Line, Team, Means, Drift, Intervals, Sizes, Widening, Horizon, Twins)
+SAVED_TYPES += (format_1.SymmetricIntervals, format_1.Widths)
 
 
 def save(model: Model, run: Path) -> None:

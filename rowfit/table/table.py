@@ -34,6 +34,16 @@ class Table:
         values = {name: column[rows] for name, column in self.values.items()}
         return replace(self, values=values, lines=self.lines[rows])
 
+    def append(self, other: "Table") -> "Table":
+        """With the rows of `other`, which are blank in any column that it lacks."""
+        values = {}
+        for name, column in self.values.items():
+            blanks = np.full(
+                len(other), "" if self.kinds[name] == "category" else np.nan, column.dtype
+            )
+            values[name] = np.concatenate([column, other.values.get(name, blanks)])
+        return replace(self, values=values, lines=np.append(self.lines, other.lines))
+
     @staticmethod
     def infer(
         sheet: Sheet, flags: Reading, as_text: Collection[str] = (), target: str = ""

@@ -81,7 +81,7 @@ def ours(recipe: str, seed: int, train: Path, test: Path, out: Path) -> dict[str
     whole, _ = process(ROOT / "train_dnn.py", *flags)
     run, output = newest_run(out), out / "predicted.csv"
     process(ROOT / "scripts/predict.py", "--data", test, "--output", output, "--run", run)
-    actual, prediction, lower, upper = pd.read_csv(output).iloc[:, -4:].to_numpy().T
+    actual, prediction, lower, upper = pd.read_csv(output).iloc[:, -5:-1].to_numpy().T
     return {
         "rmse": rmse(prediction - actual),
         "seconds": files.read_json(run / "metrics.json")["fit_seconds"],

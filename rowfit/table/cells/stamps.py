@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 SERIAL = (10_000, 79_999)  # days since 30 December 1899
+RECENT = (25_569, 55_000)  # the same, from 1970 to 2050
 COMPACT = {
     6: "%Y%m",
     8: "%Y%m%d",
@@ -15,7 +16,7 @@ COMPACT = {
 }  # by digits
 UNIX = (3e8, 4.2e9)  # seconds, from 1979 to 2103
 TICKS = (1, 1e3, 1e6, 1e9)  # in a second
-SAYS_TIME = r"(?i)date|time|stamp|epoch|unix|month|period|created|updated|(\b|_)(ts|dt|at|day|ym)\b"
+SAYS_TIME = r"(?i)date|time|stamp|epoch|unix|month|period|created|updated|\b(ts|dt|at|day|ym)\b"
 
 
 def as_dates(numbers: np.ndarray) -> np.ndarray:
@@ -43,12 +44,14 @@ def _compact(numbers: np.ndarray) -> np.ndarray:
 
 
 def are_dates(name: str, numbers: np.ndarray) -> bool:
-    """20240131 speaks for itself. A Unix time or 202401 needs a name that says so."""
+    """20240131 speaks for itself. A Unix time, 202401 or 45322 needs a name that says so."""
     some = numbers[:: 1 + len(numbers) // 1000]
     some = some[some > 0]
+    words = re.sub("(?<=[a-z])(?=[A-Z])|_", " ", name)
     if len(some) == 0 or np.median(some) < 190_001:
-        return False
-    if re.search(SAYS_TIME, re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
+        is_recent = len(some) and RECENT[0] <= some.min() <= some.max() < RECENT[1]
+        return bool(is_recent and re.search(r"(?i)\b(date|day)\b", words))
+    if re.search(SAYS_TIME, words):
         return bool(np.isnat(as_dates(some)).mean() < 0.02)
     return bool(
         some.min() > 1e7 and len(np.unique(some)) > 5 and not np.isnat(_compact(some)).any()

@@ -129,7 +129,10 @@ def _merit(row: list[str], data: Profile) -> tuple[int, bool]:
 def _is_units(row: list[str], data: Profile) -> bool:
     """A row of units has words where the data has numbers, and no numbers of its own."""
     typed = [row[j].strip() for j in data.typed if j < len(row) and row[j].strip()]
-    if any(map(is_unit, typed)) and all(is_unit(c) or _shape(c) == "blank" for c in typed):
+    says_none = typed and set("".join(row)) <= set("-–— ")  # A dash stands for "no unit".
+    if says_none or (
+        any(map(is_unit, typed)) and all(is_unit(c) or _shape(c) == "blank" for c in typed)
+    ):
         return True
     if any(_shape(cell) not in ("word", "blank") for cell in row[:100]):
         return False

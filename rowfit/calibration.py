@@ -1,0 +1,53 @@
+"""Giving a model its intervals and its range, from rows that it held out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rowfit.learn import widening
+from rowfit.learn.inputs import REACH
+from rowfit.learn.intervals import Intervals
+from rowfit.model import Model
+from rowfit.prepare import entities
+from rowfit.prepare.dataset import Dataset
+
+MOST_ROWS = 30_000  # More would add time, and nothing else.
+
+
+def target_range(data: Dataset) -> list[float | None]:
+    """The lowest and highest prediction allowed; None where there is no limit."""
+    if data.request.target_range is not None:
+        low, high = data.request.target_range or (-np.inf, np.inf)
+        return [None if np.isinf(limit) else float(limit) for limit in (low, high)]
+    y = data.y[~data.split.test]
+    if y.min() < 0:
+        return [None, 0.0 if y.max() <= 0 else None]
+    is_percentage = data.encoder.readings[data.encoder.target].unit == "%" or (y == 100).sum() > 2
+    return [0.0, 1.0 if y.max() <= 1 else 100.0 if is_percentage and y.max() <= 100 else None]
+
+
+def calibrate(
+    model: Model,
+    x: np.ndarray,  # these four are of held-out rows, in random order
+    y: np.ndarray,
+    prediction: np.ndarray,
+    clues: np.ndarray,
+    predict: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    optimism: float = 1.0,
+) -> Model:
+    """`predict` takes altered copies of those rows with their numbers: -> predictions and clues."""
+    at_limit = np.isin(y, [limit for limit in model.limits if limit is not None])
+    twins = pd.factorize(entities.fingerprints(model.encoder, x))[0]
+    intervals, sizes = Intervals.fit(clues, prediction, y, at_limit, twins)
+    intervals = replace(intervals, scores=optimism * intervals.scores)
+
+    def retry(altered: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        prediction, clues = predict(altered, rows)
+        return prediction - y[rows], intervals.sizes(clues, prediction)
+
+    wider = widening.measure(model.encoder, x, y, prediction - y, sizes, retry)
+    # The prediction follows a value up to REACH past the range, whose middle is as far again.
+    furthest = 2.0 * REACH if model.preprocessor.trend else None
+    return replace(model, intervals=intervals, widening=replace(wider, furthest=furthest))
