@@ -257,6 +257,7 @@ class Curves(tf.Module):
     """
 
     PACE = 0.3  # The weights count for this much, which slows their learning.
+    LEAST_ROWS = 3  # for a value to get a joint of its own
     MOST_EACH, MOST_IN_ALL = 4, 256
 
     def __init__(
@@ -266,8 +267,9 @@ class Curves(tf.Module):
         numbers = sample.shape[1]
         self.starts, self.slopes = np.zeros((2, numbers, bins, 1), dtype=np.float32)
         for j, column in enumerate(sample.T):
-            edges = np.unique(column)
-            if len(edges) > bins + 1:
+            values, counts = np.unique(column, return_counts=True)
+            edges = np.union1d(values[[0, -1]], values[counts >= self.LEAST_ROWS])
+            if len(values) > bins + 1:
                 edges = np.unique(np.quantile(column, np.linspace(0, 1, bins + 1)))
             self.starts[j, : len(edges) - 1, 0] = edges[:-1]
             self.slopes[j, : len(edges) - 1, 0] = 1 / np.diff(edges)

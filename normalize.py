@@ -25,6 +25,7 @@ class TableSettings(Base):
     features: tuple[str, ...] = AUTO  # learn from these columns only
     drop: tuple[str, ...] = AUTO  # never learn from these columns
     categorical: tuple[str, ...] = AUTO  # numbers that are really labels, such as postcodes
+    text: tuple[str, ...] = AUTO  # use the words of these columns; most such are found anyway
     ratios: tuple[str, ...] = AUTO  # new columns, each NAME=TOP/BOTTOM
     missing: tuple[str, ...] = AUTO  # codes that stand for a blank; ones like -999 are found anyway
     keep_extremes: bool = AUTO  # take even -999 and absurd values at face value
@@ -52,7 +53,7 @@ DEFAULTS: dict[str, Any] = dict(
     data=HOUSING, encoding="utf-8", scaling="auto", test_size=0.15, split_seed=0
 )
 DEFAULTS |= dict(features=(), drop=(), categorical=(), ratios=(), column_scaling=())
-DEFAULTS |= dict(missing=(), keep_extremes=False)
+DEFAULTS |= dict(text=(), missing=(), keep_extremes=False)
 HOUSING_RATIO = ("total_rooms", "population")  # The housing table gets this ratio as a column.
 
 

@@ -69,7 +69,7 @@ def plan_panels(data: Dataset, rows: np.ndarray, bins: int) -> Iterator[Callable
     groups = data.encoder.groups()
     for column in data.encoder.columns:
         own = groups[column.name]
-        if isinstance(column, Category) and not column.means:
+        if isinstance(column, Category) and not (column.means or column.words):
             features = [data.encoder.features[j] for j in own]
             yield partial(bars, flags=data.x[:, own][rows], features=features, column=column)
         else:  # a number, a date's trend, or the mean target of a category with many levels

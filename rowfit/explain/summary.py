@@ -49,7 +49,8 @@ def treatment(column: Column, features: list[Feature]) -> str:
     if isinstance(column, Category):
         rare = len(column.levels) - column.flagged
         extra = ", by mean target" if column.means else f", {rare} rare" if rare else ""
-        return f"category: {len(column.levels):,} levels{extra}"
+        extra += " and words" * bool(column.words)
+        return f"category: {len(column.levels):,} levels{extra}" if column.levels else "text: words"
     if isinstance(column, Date):
         words = ", ".join(["date: trend", *column.cycles])
     else:

@@ -12,8 +12,18 @@ from rowfit.learn.inputs import Means, Preprocessor, Trend
 from rowfit.learn.member_means import member_means
 from rowfit.learn.predictors import Line, Team
 from rowfit.learn.relevance import relevance
-from rowfit.learn.standardizing import Standardizer
+from rowfit.learn.standardizing import Standardizer, support
 from rowfit.prepare.dataset import Dataset
+
+
+RARE = 10  # rows
+
+
+def _ridge(x: np.ndarray, y: np.ndarray) -> least_squares.Solution:
+    """A column that rests on a few rows is held back further, as if by two more with no effect."""
+    rows = support(x[:: 1 + len(x) // 20_000]) if len(x) > 10 * RARE else np.full(x.shape[1], RARE)
+    own = 2 * len(x) * np.maximum(1 / np.maximum(rows, 1) - 1 / RARE, 0)
+    return least_squares.solve(x, y, None, own_ridges=own)
 
 
 class Examples:
@@ -46,13 +56,13 @@ class Examples:
         for member, rows in enumerate(folds.trains.T):
             seen = raw[rows]
             seen[:, by_mean.places if by_mean else []] = means[rows, member]
-            own.append(least_squares.solve(seen, self.y[rows], None))
+            own.append(_ridge(seen, self.y[rows]))
         ridge = Line("ridge regression", np.array([line.in_raw_units() for line in own]))
         mean = Line("the mean", np.array([np.append(s.theta[0], 0 * s.mean) for s in own]))
         train = ~folds.is_validation
-        overall = least_squares.solve(raw[train], self.y[train], None) if folds.rotating else own[0]
+        overall = _ridge(raw[train], self.y[train]) if folds.rotating else own[0]
         raw = by_mean.without(raw) if by_mean else raw
-        return [ridge, mean], Trend.fit(x[folds.learned], raw[folds.learned], overall)
+        return [ridge, mean], Trend.fit(x[folds.learned], raw[folds.learned], overall, self.y[train].std())
 
     @property
     def training_targets(self) -> np.ndarray:

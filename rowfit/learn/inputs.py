@@ -6,9 +6,11 @@ import numpy as np
 
 from rowfit.learn.least_squares import Solution
 from rowfit.learn.neighbours import Neighbours
-from rowfit.learn.standardizing import Standardizer, soft_clip
+from rowfit.learn.standardizing import Standardizer, soft_clip, support
 
 REACH = 3  # in σ. A value further out than this is more likely a slip than a trend.
+STEEPEST = 1.5  # in the target's σ, for each σ of a column
+SUPPORT = 10  # A slope that rests on this many rows counts half.
 LOUDNESS = 2  # of a level mean, as a multiple of the standardized target
 
 
@@ -63,9 +65,13 @@ class Trend:
     limits_lines: bool = True  # whether the blend's lines stop there too
 
     @staticmethod
-    def fit(x: np.ndarray, raw: np.ndarray, line: Solution) -> "Trend":
+    def fit(x: np.ndarray, raw: np.ndarray, line: Solution, spread: float) -> "Trend":
         scaled_range, raw_range = (np.stack([m.min(axis=0), m.max(axis=0)]) for m in (x, raw))
-        return Trend(scaled_range, raw_range, line.in_raw_units()[1:], REACH * line.std)
+        # A slope counts only as far as rows support it. And columns that offset each other can
+        # have huge slopes, which mean nothing where just one of them leaves its range.
+        rows = support(raw[:: 1 + len(raw) // 20_000])
+        slopes = np.clip(line.theta[1:], -STEEPEST * spread, STEEPEST * spread) / line.std
+        return Trend(scaled_range, raw_range, slopes * rows**2 / (rows**2 + SUPPORT**2), REACH * line.std)
 
     def beyond(self, raw: np.ndarray) -> np.ndarray:
         return np.clip(raw - np.clip(raw, *self.raw_range), -self.reach, self.reach) @ self.slopes

@@ -60,7 +60,7 @@ class Sizes:
 
     def __call__(self, clues: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         logs = least_squares.predict(self.coefficients, self.basis(clues, prediction))
-        return np.exp(np.clip(logs, *self.extremes))
+        return np.exp(np.clip(logs, self.extremes[0], self.extremes[1]))
 
 
 @dataclass(frozen=True)

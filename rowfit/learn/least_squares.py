@@ -83,6 +83,7 @@ def solve(
     penalty: float | None = 0.0,
     z_score: bool = True,
     least_ridge: float = 0.0,
+    own_ridges: np.ndarray | None = None,  # a further penalty on each column's θ²,
 ) -> Solution:
     """Minimize mean squared error + penalty × mean(θ²), not counting the bias.
 
@@ -101,6 +102,11 @@ def solve(
     std = np.linalg.norm(r[1:, 1:-1], axis=0) / np.sqrt(rows)
     std = np.where((std > 1e-13 * np.abs(mean)) & z_score, std, 1.0)
     r[:, 1:-1] /= std
+    if own_ridges is not None:  # Each is one more row, which asks for a θ of 0.
+        held = np.flatnonzero(own_ridges)
+        more = np.zeros((len(held), columns + 2))
+        more[np.arange(len(held)), 1 + held] = np.sqrt(own_ridges[held])
+        r = np.vstack([r, more])
     left, singular, right = np.linalg.svd(r[1:, 1:-1], full_matrices=False)
     kept = singular > 1e-11 * max(singular[0], 1)
     singular, directions, along = singular[kept], right[kept].T, r[1:, -1] @ left[:, kept]

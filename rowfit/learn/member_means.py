@@ -8,7 +8,6 @@ from rowfit.learn import least_squares
 from rowfit.learn.folds import Folds
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
-from rowfit.prepare.level_means import held_out_means
 from rowfit.table import Table
 
 SELDOM = 0.02  # of the rows
@@ -28,15 +27,13 @@ def member_means(data: Dataset, folds: Folds) -> tuple[Encoder, np.ndarray, np.n
             means[:, :, k] = encoder.features[j].scale.undo(data.x[rows, j, None])
         return encoder, data.x[rows], means
 
-    table, columns = data.table.take(rows), {column.name: column for column in encoder.columns}
-    stored = table.take(folds.stored).values
-    for k, column in enumerate(by_mean.values()):
-        column = columns[column.name] = column.with_means_from(stored, y[folds.stored])
-        codes = column.codes(table.values)
-        for member, learned in enumerate(folds.trains.T):
-            means[:, member, k] = held_out_means(codes, y, folds.blocks, learned)
-
-    encoder = replace(encoder, columns=list(columns.values()))
+    table = data.table.take(rows)
+    stored, columns = table.take(folds.stored).values, {c.name: c for c in by_mean.values()}
+    columns = {name: column.refit(stored, y[folds.stored]) for name, column in columns.items()}
+    encoder = replace(encoder, columns=[columns.get(c.name, c) for c in encoder.columns])
+    for k, (j, column) in enumerate(encoder.by_mean().items()):
+        suffix = encoder.features[j].suffix
+        means[:, :, k] = column.held_out(suffix, table.values, y, folds.blocks, folds.trains)
     x = encoder.transform(table)
     for k, j in enumerate(by_mean):
         x[:, j] = encoder.features[j].scale.apply(means[np.arange(len(x)), folds.holders, k])
@@ -53,8 +50,8 @@ def with_guesses(encoder: Encoder, table: Table, x: np.ndarray) -> Encoder:
     others[:, [j for column in by_mean.values() for j in groups[column.name]]] = 0
     for j, column in by_mean.items():
         alone = (np.unique(column.codes(table.values), return_counts=True)[1] == 1).sum()
-        if alone < SELDOM * len(x) and others.any():
-            guesses[column.name] = (
+        if not column.words and alone < SELDOM * len(x) and others.any():
+            guesses[encoder.features[j].name] = (
                 least_squares.solve(others, x[:, j], None).in_raw_units().tolist()
             )
     return replace(encoder, guesses=guesses)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SPARSE = 0.2  # of the rows
+
 
 @dataclass(frozen=True)
 class Standardizer:
@@ -23,11 +25,23 @@ class Standardizer:
         tame = np.clip(some, *np.quantile(some, [0.01, 0.99], axis=0, method="nearest"))
         wild = ~is_flag & (tame.std(axis=0) < spread / 5) & (np.ptp(tame, axis=0) > 0)
         centre[wild], spread[wild] = tame.mean(axis=0)[wild], tame.std(axis=0)[wild]
+        # Nor may a column that is rarely anything but its usual value, such as a pool's area.
+        unusual = (some != np.median(some, axis=0)).mean(axis=0)
+        is_sparse = ~is_flag & (unusual < SPARSE)
+        loud = x[:, is_sparse].std(axis=0) * np.sqrt(SPARSE / np.maximum(unusual[is_sparse], 1 / len(x)))
+        spread[is_sparse] = np.maximum(spread[is_sparse], loud)
         return Standardizer(centre, np.where(low < high, spread, 1.0))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         z = np.clip((x - self.centre) / self.spread, -1e6, 1e6).astype(np.float32, order="C")
         return soft_clip(z, 5)
+
+
+def support(x: np.ndarray) -> np.ndarray:
+    """How many rows each column's variation rests on: five, if it is 0 in all but five."""
+    squares = (x - x.mean(axis=0)) ** 2
+    squares /= squares.max(axis=0) + 1e-300
+    return squares.sum(axis=0) ** 2 / ((squares**2).sum(axis=0) + 1e-300)
 
 
 def soft_clip(values: np.ndarray, limit: float) -> np.ndarray:

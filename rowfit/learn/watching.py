@@ -12,13 +12,14 @@ from rowfit.backend import tf
 from rowfit.errors import Diverged
 from rowfit.learn import loop
 from rowfit.learn.examples import Examples
-from rowfit.learn.folds import SAMPLE, sample
+from rowfit.learn.folds import sample
 from rowfit.learn.least_squares import rmse
 from rowfit.learn.predictors import Team
 from rowfit.prepare.scaling import Scale
 from rowfit.text import number
 
 T = TypeVar("T")
+WATCHED = 4096  # rows that are scored at each pause
 CHUNK = 1024  # rows at a time
 HOPELESS = 100  # times the first loss, and times the target's σ
 
@@ -47,7 +48,7 @@ class History:
             self.quick = replace(self.team, graph=loop.compiled(network.__call__, jit))
 
         is_validation = examples.folds.is_validation  # Progress is measured on some of each side.
-        sides = [sample(side, SAMPLE // 2) for side in (is_validation, ~is_validation)]
+        sides = [sample(side, WATCHED // 2) for side in (is_validation, ~is_validation)]
         self.watched = np.concatenate(sides)
         self.steps: list[int] = []  # These five have an entry for each pause.
         self.rates: list[float] = []

@@ -28,6 +28,7 @@ class Choice:
     candidates: list[str]  # columns and ratios, which are used if they turn out to vary
     insisted: set[str]  # those that the user asked for by name
     as_text: set[str]  # those that are labels even if they look like numbers
+    texts: set[str]  # those whose words are used, whatever they seem to tell
     ratios: dict[str, list[str]]  # each one's two columns
     left_out: dict[str, str]  # with the reason
     positions: list[str] | None  # every column in order, if the table has no header
@@ -48,7 +49,8 @@ class Choice:
 
 def read(request: Request) -> tuple[Table, Choice]:
     """The columns that are needed, for the rows that have a target."""
-    needs_text = request.categorical or request.group_column or request.flags != Reading()
+    as_labels = request.categorical or request.text or request.group_column
+    needs_text = as_labels or request.flags != Reading()
     sheet = request.open(request.data, keep_text=bool(needs_text))
     choice = choose(sheet, request)
     needed = {request.target, request.time_column, request.group_column}
@@ -69,8 +71,8 @@ def choose(sheet: Sheet, request: Request) -> Choice:
     splitters = (request.time_column, request.group_column)
     require(target not in splitters, "A split by the target would not be fair.")
     ratios = dict(parse_ratio(spec, names) for spec in request.ratios)
-    insisted = {*features, *request.categorical}
-    as_text = {*request.categorical, *filter(None, [request.group_column])}
+    insisted = {*features, *request.categorical, *request.text}
+    as_text = {*request.categorical, *request.text, *filter(None, [request.group_column])}
 
     candidates, left_out = [], {}
     for name in [*names, *ratios]:
@@ -89,7 +91,9 @@ def choose(sheet: Sheet, request: Request) -> Choice:
             as_text |= {name} if role == "category" else set()
     ratios = {name: parts for name, parts in ratios.items() if name in candidates}
     positions = None if sheet.has_header else names
-    return Choice(target, candidates, insisted, as_text, ratios, left_out, positions)
+    return Choice(
+        target, candidates, insisted, as_text, set(request.text), ratios, left_out, positions
+    )
 
 
 def identifier_role(name: str, cells: pd.DataFrame) -> str | None:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rowfit.prepare.level_means import level_means
+from rowfit.prepare.level_means import held_out_means, level_means
+from rowfit.prepare.words import Words
 from rowfit.table import Values, truth_of
 
 MAX_LEVELS = 40  # A category with more is described by each level's mean target.
 PANDAS_BLANKS = {"None", "NA", "N/A", "n/a", "null", "NULL", "NaN", "nan", "#N/A", "<NA>"}
+WORDS = " (words)"
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
 
@@ -100,6 +102,7 @@ class Category:
     levels: list[str] = field(default_factory=list)  # commonest first
     flagged: int = 0  # how many of the levels are common enough to stand alone
     means: list[float] = field(default_factory=list)  # each level's mean target
+    words: Words | None = None  # if they tell more. Free text has these, and no levels.
     kind = "category"
 
     @property
@@ -114,18 +117,42 @@ class Category:
         counts = counts[(counts == usual) | (counts > np.maximum(1, usual / 10))]
         many = len(counts) > MAX_LEVELS
         flagged = int((counts >= max(2, len(target) / 100 if many else 0)).sum())
-        column = Category(self.name, counts.index.tolist(), flagged)
+        column = replace(self, levels=counts.index.tolist(), flagged=flagged)
         if not many:
             return column
         means = level_means(column.codes(values), target, len(counts))
         return replace(column, means=means.tolist())
 
-    def with_means_from(self, values: Values, target: np.ndarray) -> "Category":
-        """With the same flags, but the means of more rows, which may bring more levels."""
-        labels = values[self.name]
-        column = replace(self, levels=[*self.levels, *sorted(set(labels[self.codes(values) < 0]))])
-        means = level_means(column.codes(values), target, len(column.levels))
-        return replace(column, means=means.tolist())
+    def refit(self, values: Values, target: np.ndarray) -> "Category":
+        """With the same flags, but the means and words of more rows, and any levels they bring."""
+        labels, column = values[self.name], self
+        if self.means:
+            column = replace(
+                self, levels=[*self.levels, *sorted(set(labels[self.codes(values) < 0]))]
+            )
+            means = level_means(column.codes(values), target, len(column.levels))
+            column = replace(column, means=means.tolist())
+        return replace(column, words=Words.fit(labels, target)) if self.words else column
+
+    def held_out(
+        self,
+        suffix: str,
+        values: Values,
+        target: np.ndarray,
+        blocks: np.ndarray,
+        learned: np.ndarray,
+    ) -> np.ndarray:
+        """A part that is made of targets, [rows, members]: from each one's `learned` rows alone."""
+        if self.words and suffix == WORDS:
+            return self.words.held_out(values[self.name], target, blocks, learned)
+        codes = self.codes(values)
+        return np.column_stack([held_out_means(codes, target, blocks, own) for own in learned.T])
+
+    def unknown(self, values: Values) -> np.ndarray:
+        """The rows with a new level, or for free text those with no known word."""
+        if self.words and not self.levels:
+            return np.isnan(self.words.predict(values[self.name]))
+        return self.codes(values) < 0
 
     def codes(self, values: Values) -> np.ndarray:
         """Each row's position among the levels, or -1 for a label that training never saw."""
@@ -152,6 +179,8 @@ class Category:
             yield Part(" (rare)", "flag", (codes >= self.flagged) + unknown)
         if self.means:
             yield Part(" (mean target)", "mean", np.append(self.means, np.nan)[codes])
+        if self.words:
+            yield Part(WORDS, "mean", self.words.predict(values[self.name]))
 
 
 Column = Number | Category

@@ -10,7 +10,6 @@ from rowfit.errors import InputError, require
 from rowfit.prepare import split
 from rowfit.prepare.choosing import Choice
 from rowfit.prepare.encoder import Encoder
-from rowfit.prepare.level_means import held_out_means
 from rowfit.prepare.request import Request
 from rowfit.prepare.screening import Extreme, find
 from rowfit.prepare.split import PARTS, TEST, Split
@@ -38,8 +37,11 @@ class Dataset:
             table, rows = _with_test_rows(table, rows, encoder, request)
         x, y = encoder.transform(table), table.values[encoder.target]
         for j, column in encoder.by_mean().items():  # A row's mean must not hold its own target.
-            means = held_out_means(column.codes(table.values), y, rows.blocks, rows.train)
-            x[:, j] = encoder.features[j].scale.apply(means)
+            feature = encoder.features[j]
+            means = column.held_out(
+                feature.suffix, table.values, y, rows.blocks, rows.train[:, None]
+            )
+            x[:, j] = feature.scale.apply(means[:, 0])
         return Dataset(x, y, rows, encoder, request, table, choice)
 
     @property

@@ -1,5 +1,6 @@
 """All that training learns about the columns: from cells to the scaled matrix, always alike."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -8,7 +9,7 @@ import numpy as np
 
 from rowfit.errors import require
 from rowfit.files import free_name
-from rowfit.prepare.choosing import Choice
+from rowfit.prepare.choosing import ID, Choice
 from rowfit.prepare.columns import (
     KINDS,
     Category,
@@ -20,6 +21,7 @@ from rowfit.prepare.columns import (
     is_near_unique,
 )
 from rowfit.prepare.scaling import Scale, fit_scale, skew
+from rowfit.prepare.words import Words, are_telling
 from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
 from rowfit.text import listed
 
@@ -72,11 +74,13 @@ class Encoder:
         for name in choice.candidates:
             values = {source: table.values[source][rows] for source in choice.sources(name)}
             column = _unfitted(name, table, choice)
-            is_guess = isinstance(column, Category) and name not in choice.insisted
-            if is_guess and is_near_unique(values[name]):
-                left_out[name] = "text that differs in most rows"
+            if isinstance(column, Category):
+                column = _fit_labels(column, values, target, choice)
+            else:
+                column = column.fit(values, target)
+            if isinstance(column, Category) and not (column.levels or column.words):
+                left_out[name] = "text that differs in most rows, and whose words tell nothing"
                 continue
-            column = column.fit(values, target)
             if fitted := _fit_features(column, values, methods.get(name, scaling), taken):
                 columns.append(column)
                 features += fitted
@@ -103,7 +107,7 @@ class Encoder:
                 feature, raw = self.features[j], parts[self.features[j].suffix]
                 matrix[:, j] = feature.scale.apply(np.where(np.isnan(raw), feature.fill, raw))
         for j, column in self.by_mean().items() if self.guesses else ():
-            if line := self.guesses.get(column.name):
+            if line := self.guesses.get(self.features[j].name):
                 new = column.codes(table.values) < 0
                 matrix[new, j] = np.clip(line[0] + matrix[new] @ line[1:], *self.features[j].range)
         return matrix
@@ -121,7 +125,7 @@ class Encoder:
         return {name: list(places) for name, places in runs}
 
     def by_mean(self) -> dict[int, Category]:
-        """The categories that are described by their mean target, by that feature's place."""
+        """The features that are made of targets, a level's mean or words, with their columns."""
         named = {column.name: column for column in self.columns if isinstance(column, Category)}
         return {j: named[f.column] for j, f in enumerate(self.features) if f.role == "mean"}
 
@@ -176,13 +180,25 @@ class Encoder:
         return f"These columns are missing: {', '.join(map(repr, missing))}." if missing else ""
 
 
-SAVED_TYPES = (Encoder, Feature, Scale, Reading, Number, Ratio, Date, TimeOfDay, Category)
+SAVED_TYPES = (Encoder, Feature, Scale, Reading, Number, Ratio, Date, TimeOfDay, Category, Words)
 
 
 def _unfitted(name: str, table: Table, choice: Choice) -> Column:
     if name in choice.ratios:
         return Ratio(name, False, *choice.ratios[name])
     return (TimeOfDay if table.readings[name].daily else KINDS[table.kinds[name]])(name)
+
+
+def _fit_labels(column: Category, values: Values, target: np.ndarray, choice: Choice) -> Category:
+    """Levels unless most rows have their own, and words wherever there are many levels."""
+    labels, name = values[column.name], column.name
+    if not is_near_unique(labels) or (name in choice.insisted and name not in choice.texts):
+        column = column.fit(values, target)
+    has_many = bool(column.means) or not column.levels
+    is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
+    if name in choice.texts or (is_guessed and are_telling(labels, target)):
+        return replace(column, words=Words.fit(labels, target))
+    return column
 
 
 def _fit_features(column: Column, values: Values, method: str, taken: set[str]) -> list[Feature]:

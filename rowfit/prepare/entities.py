@@ -24,7 +24,9 @@ def find(data: Dataset, rows: np.ndarray) -> Entities | None:
     """The entities among `rows`, if a model could know them by heart."""
     if data.request.group_column:  # Then every score is for new ones already.
         return None
-    categories = [column for column in data.encoder.columns if isinstance(column, Category)]
+    categories = [
+        column for column in data.encoder.columns if isinstance(column, Category) and column.levels
+    ]
     for column in sorted(categories, key=lambda column: -len(column.levels)) if data.table else ():
         assert data.table
         labels = pd.factorize(data.table.values[column.name][rows])[0]

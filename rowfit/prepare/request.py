@@ -22,6 +22,7 @@ class Request:
     features: tuple[str, ...]
     drop: tuple[str, ...]
     categorical: tuple[str, ...]
+    text: tuple[str, ...]
     ratios: tuple[str, ...]
     missing: tuple[str, ...]
     keep_extremes: bool
@@ -91,7 +92,7 @@ def _spell_columns(request: Request, names: list[str]) -> dict[str, Any]:
         if (name := getattr(request, setting)) not in (None, ""):
             found[setting] = find_column(name, names, setting)
     names = names + [parse_ratio(spec, names)[0] for spec in request.ratios]
-    for setting in ("features", "drop", "categorical"):
+    for setting in ("features", "drop", "categorical", "text"):
         found[setting] = tuple(find_column(n, names, setting) for n in getattr(request, setting))
     found["column_scaling"] = ()
     for name, _, method in (spec.rpartition("=") for spec in request.column_scaling):

@@ -27,7 +27,7 @@ def find(encoder: Encoder, table: Table) -> list[Unfamiliar]:
     found = []
     for column, places in zip(encoder.columns, encoder.groups().values(), strict=True):
         if isinstance(column, Category):
-            unknown, blank = column.codes(table.values) < 0, table.values[column.name] == ""
+            unknown, blank = column.unknown(table.values), table.values[column.name] == ""
             found.append(Unfamiliar(column.name, "blank", unknown & blank))
             found.append(Unfamiliar(column.name, "new", unknown & ~blank))
             continue
