@@ -10,6 +10,7 @@ works on many of them at a time.
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -171,11 +172,16 @@ SCHEDULES: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Schedule(keras.optimizers.schedules.LearningRateSchedule):
-    def __init__(self, name: str, rate: float, steps: int) -> None:
-        self.shape, self.rate, self.steps = SCHEDULES[name], rate, steps
+    """The learning rate at each step. It starts afresh after each of `ends`."""
+
+    def __init__(self, name: str, rate: float, ends: Sequence[int]) -> None:
+        self.shape, self.rate, self.ends = SCHEDULES[name], rate, ends
 
     def __call__(self, step: Tensor) -> Tensor:
-        return self.rate * self.shape((tf.cast(step, tf.float32) + 0.5) / self.steps)
+        step, progress = tf.cast(step, tf.float32) + 0.5, 0.0
+        for start, end in pairwise([0, *self.ends]):
+            progress = tf.where(step > start, (step - start) / (end - start), progress)
+        return self.rate * self.shape(progress)
 
 
 def make_optimizer(
@@ -227,6 +233,10 @@ class Entrance(tf.Module):
         self.members = members
         self.gates = None if gates is None else variable(gates[:, :, None], "input/gates")
         self.numbers = np.flatnonzero([len(np.unique(column)) > 2 for column in sample.T])
+        if len(self.numbers) > Curves.MOST_NUMBERS:  # They go to the most promising.
+            promise = np.zeros(sample.shape[1]) if gates is None else gates.min(axis=0)
+            best = np.argsort(-promise[self.numbers], kind="stable")[: Curves.MOST_NUMBERS]
+            self.numbers = self.numbers[np.sort(best)]
         self.curves = None
         if bins and len(self.numbers):
             self.curves = Curves(sample[:, self.numbers], members, bins, curve_size, rng)
@@ -258,7 +268,7 @@ class Curves(tf.Module):
 
     PACE = 0.3  # The weights count for this much, which slows their learning.
     LEAST_ROWS = 3  # for a value to get a joint of its own
-    MOST_EACH, MOST_IN_ALL = 4, 256
+    MOST_EACH, MOST_IN_ALL, MOST_NUMBERS = 4, 256, 128
 
     def __init__(
         self, sample: np.ndarray, members: int, bins: int, size: float, rng: np.random.Generator

@@ -46,6 +46,7 @@ class Settings(normalize.Settings):
     schedule: str = AUTO  # how the learning rate falls: constant, linear or cosine
     weight_decay: float = AUTO  # shrinks the weights at each step
     length: float = AUTO  # where steps is AUTO, it is length × √rows
+    rounds: int = AUTO  # while the held-out error is still falling, train again, 3 times as long
     keep_best: bool = AUTO  # end with the weights that did best on held-out rows
     standardize: bool = AUTO  # give each input mean 0 and σ 1, and rein in outliers
     target_unit: float = AUTO  # train on target / unit; 0: standardize the target
@@ -119,7 +120,8 @@ TUTORIALS: dict[str, dict[str, Any]] = {
 # fmt: on
 
 LARGE = 100_000  # rows
-WORTH_COMPILING = 2000  # steps
+WORTH_COMPILING = 1300  # steps
+LONGER = 3  # each round, than the one before
 OnPause = Callable[["History"], None] | None
 
 
@@ -185,7 +187,8 @@ def fit_team(
     )
 
     weights, loss = history.weights, improving.LOSSES[plan.loss]
-    rate = improving.Schedule(plan.schedule, plan.learning_rate, plan.steps)
+    ends = np.cumsum([plan.steps * LONGER**n for n in range(plan.rounds)]).tolist()
+    rate = improving.Schedule(plan.schedule, plan.learning_rate, ends)
     optimizer = improving.make_optimizer(plan.optimizer, rate, plan.weight_decay, network, weights)
 
     def step(inputs: list[Any], y: Any, seen: Any) -> Any:
@@ -202,13 +205,12 @@ def fit_team(
         return cost / plan.members
 
     rows = examples.for_training(history.team)
-    for pause in loop.repeat(
-        step, rows, plan.steps, plan.batch_size, plan.pauses, for_batches, plan.jit
-    ):
+    for pause in loop.repeat(step, rows, ends, plan.batch_size, plan.pauses, for_batches, plan.jit):
         history.record(pause, float(rate(pause.step - 1)))
+        history.finished = stop.is_set() or history.has_settled(ends)
         if on_pause:
             on_pause(history)
-        if stop.is_set():
+        if history.finished:
             break
     if plan.keep_best:
         history.go_back_to_best()
@@ -267,11 +269,17 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
     """Each team's own settings, with no AUTO left among those of this script."""
     data.check_for_network()
     import improving
+    from rowfit.learn.nearness import would_help
 
-    rows, plans = int((~data.split.test).sum()), {}
-    shared = with_recipe(fill(settings, {"neighbours": 0} if rows >= LARGE else {}))
+    learned, plans = ~data.split.test, {}
+    rows = int(learned.sum())
+    if rows >= LARGE and settings.neighbours is AUTO:  # Searching so many rows must be worth it.
+        helps = would_help(data.x[learned], data.y[learned], data.split.blocks[learned])
+        settings = settings if helps else replace(settings, neighbours=0)
+    shared = with_recipe(settings)
     for name in shared.teams:
         plan = fill(shared, TEAMS[name])
+        plan = fill(plan, {} if plan.steps is AUTO else {"rounds": 1})
         plan = fill(plan, by_size(rows, plan.length))
         plan = fill(plan, {"jit": plan.steps >= WORTH_COMPILING})
         one_of(plan, activation=improving.ACTIVATIONS, initializer=improving.INITIALIZERS)
@@ -285,8 +293,10 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
 
 
 def by_size(rows: int, length: float) -> dict[str, Any]:
+    steps = int(length * max(rows, 250) ** 0.5)  # longer on more rows, but not in proportion
     return {
-        "steps": int(length * max(rows, 250) ** 0.5),  # longer on more rows, but not in proportion
+        "steps": steps,
+        "rounds": 2 if rows < 10_000 else 1,  # On more rows, one is long enough.
         "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
         "weight_decay": round(20 / rows**0.7, 4),  # Small tables need more.
         "members": 5 if rows < LARGE else 1,
@@ -294,7 +304,7 @@ def by_size(rows: int, length: float) -> dict[str, Any]:
 
 
 def check(settings: Settings) -> None:
-    at_least(settings, 1, "steps", "length", "members", "pauses", "hidden_units")
+    at_least(settings, 1, "steps", "length", "rounds", "members", "pauses", "hidden_units")
     at_least(settings, 0, "seed", "batch_size", "neighbours", "bins", "curve_size", "target_unit")
     at_least(settings, 0, "learning_rate", "weight_decay", "l2", "clip_norm")
     require(0 <= settings.dropout < 1, "--dropout is a share, from 0 to below 1.")

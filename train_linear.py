@@ -115,7 +115,7 @@ def descend(
         return j
 
     path, costs = [theta.numpy()], []
-    for pause in loop.repeat(step, (x, y), settings.epochs, pauses=pauses, jit=settings.jit):
+    for pause in loop.repeat(step, (x, y), [settings.epochs], pauses=pauses, jit=settings.jit):
         path.append(theta.numpy())
         costs.append(pause.costs)
     return np.array(path), np.concatenate(costs)

@@ -1,9 +1,10 @@
-"""Starting TensorFlow inside someone else's program, without changing that program's settings."""
+"""The machine and the program that rowfit runs in, whose settings it must leave as they are."""
 
 import importlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -20,6 +21,19 @@ def environment(**values: str) -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(function: Callable[[Any], Any], items: Iterable[Any], worth_it: bool) -> list[Any]:
+    """`map`, in threads if it is worth it. NumPy and SciPy release Python's lock as they work."""
+    if not worth_it:
+        return list(map(function, items))
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(function, items))
 
 
 def unless_set(**values: str) -> dict[str, str]:

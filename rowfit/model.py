@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from rowfit import host
 from rowfit.errors import Caution, InputError, require
 from rowfit.learn.inputs import Drift, Inputs, Preprocessor
 from rowfit.learn.intervals import Intervals, check_coverage
@@ -141,7 +142,7 @@ def in_chunks(
     chunks = [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
     if len(chunks) <= 1:
         return function(chunks[0]) if chunks else np.empty(0)
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(host.cores()) as pool:
         results = pool.map(function, chunks)
         if progress:  # on a terminal, once it has taken a second
             results = tqdm(results, total=len(chunks), delay=1, leave=False, disable=None)

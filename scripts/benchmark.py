@@ -1,8 +1,7 @@
 """Measure rowfit beside its peers, in one run. The peers come from: pip install ".[benchmark]"
 
 steps        time per step of the two tutorial networks, beside Keras and JAX
-accuracy     test error and fit time on each folder of --tables, beside other regressors
-ingredients  the error with each ingredient off, on held-out rows of each train.csv
+accuracy     error, intervals and fit time on each CSV file in --tables, beside CatBoost
 commands     time and memory of each command on the bundled table
 scale        time and memory of each command on generated tables, beside plain alternatives
 """
@@ -23,14 +22,10 @@ from rowfit import cli
 
 @dataclass(frozen=True)
 class Settings:
-    suite: tyro.conf.Positional[
-        Literal["steps", "accuracy", "ingredients", "commands", "scale"]
-    ] = "steps"
-    tables: Path | None = None  # holds NAME/train.csv and NAME/test.csv, with the target last
+    suite: tyro.conf.Positional[Literal["steps", "accuracy", "commands", "scale"]] = "steps"
+    tables: Path | None = None  # a folder of CSV files, each with its target last
     only: tuple[str, ...] = ()  # just the tables with these names
-    models: tuple[str, ...] = tuple(accuracy.MODELS)  # a peer that isn't installed is skipped
-    train_share: float = 1.0  # train on this share of train.csv; papers on tables use 0.8
-    seeds: int = 3  # runs of rowfit on each table
+    models: tuple[str, ...] = ("rowfit",)  # also "rowfit fast", "without gates", "LightGBM", ...
     out: Path = Path("out")  # everything is written under benchmark/ in this folder
 
 
@@ -45,11 +40,7 @@ def benchmark(settings: Settings) -> None:
     elif settings.suite == "scale":
         scale.run(settings.only, out)
     else:
-        tables = accuracy.find_tables(settings.tables, settings.only)
-        if settings.suite == "accuracy":
-            accuracy.run(tables, settings.models, settings.train_share, settings.seeds, out)
-        else:
-            accuracy.ingredients(tables, settings.seeds)
+        accuracy.run(settings.tables, settings.only, settings.models, out)
 
 
 if __name__ == "__main__":

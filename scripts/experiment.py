@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 import normalize
 import train_dnn
-from rowfit import runs
+from rowfit import host, runs
 from rowfit.errors import Diverged
 from rowfit.explain.printing import print_table
 from rowfit.model import Model
@@ -81,7 +81,7 @@ def compare(
     folder: Path | None,  # None: don't log
     watch: Callable[[Any], float] = lambda team: 0.0,
 ) -> dict[str, Result]:
-    """Train every variant with every seed, two at a time."""
+    """Train every variant with every seed, as many at a time as there are cores."""
     from rowfit.explain.board import Board
 
     # The HParams table gets a column only for what differs between the variants.
@@ -108,7 +108,7 @@ def compare(
         return fit.held_out.rmse, team.steps, team.validation_rmse, seen, fit.model
 
     jobs = [(label, seed) for label in variants for seed in seeds]
-    pool = ThreadPoolExecutor(2)
+    pool = ThreadPoolExecutor(host.cores())
     try:
         done = list(
             tqdm(pool.map(lambda job: run(*job), jobs), total=len(jobs), leave=False, disable=None)

@@ -21,7 +21,7 @@ def network(members=1, **extras):
     return net
 
 
-def descend(net, optimizer, rate, y, seen=1.0, weight_decay=0.0, **options):
+def descend(net, optimizer, rate, y, seen=1.0, weight_decay=0.0, *, steps, **options):
     """The costs of a plain loop. `y` and `seen` are [rows, members]."""
     weights = list(net.trainable_variables)
     optimizer = improving.make_optimizer(optimizer, rate, weight_decay, net, weights)
@@ -32,7 +32,9 @@ def descend(net, optimizer, rate, y, seen=1.0, weight_decay=0.0, **options):
         optimizer.apply(tape.gradient(cost, weights), weights)
         return cost
 
-    [pause] = loop.repeat(step, (X, y, np.broadcast_to(seen, y.shape).astype("f")), **options)
+    [pause] = loop.repeat(
+        step, (X, y, np.broadcast_to(seen, y.shape).astype("f")), [steps], **options
+    )
     return pause.costs
 
 
@@ -123,8 +125,10 @@ def test_orthogonalize_points_along_the_polar_factor(shape):
 
 def test_schedules_warm_up_and_end_near_zero():
     for name in ("linear", "cosine"):
-        rates = [float(improving.Schedule(name, 2.0, 1000)(step)) for step in (0, 50, 999)]
-        assert rates == pytest.approx([0, 2, 0], abs=0.03)
+        rates = [
+            float(improving.Schedule(name, 2.0, [1000, 4000])(step)) for step in (0, 50, 999, 1150)
+        ]
+        assert rates == pytest.approx([0, 2, 0, 2], abs=0.03)
 
 
 @pytest.mark.parametrize("name", improving.OPTIMIZERS)

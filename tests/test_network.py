@@ -9,7 +9,7 @@ import rowfit
 import train_dnn
 from conftest import fit, metrics, plan, table, wavy
 from rowfit.errors import Diverged, InputError
-from rowfit.learn import blending, neighbours
+from rowfit.learn import blending, kriging, nearness
 from rowfit.learn.least_squares import rmse
 from train_dnn import Settings
 
@@ -45,9 +45,8 @@ def test_dropout_changes_training_but_not_a_saved_models_answers():
 
 
 def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatch):
-    monkeypatch.setattr(train_dnn, "LARGE", 2000)
-    monkeypatch.setattr(train_dnn, "WORTH_COMPILING", 500)
-    path, new = table(**wavy(3000)), pd.DataFrame(wavy(5000, seed=1))
+    monkeypatch.setattr(train_dnn, "LARGE", 20_000)
+    path, new = table(**wavy(30_000)), pd.DataFrame(wavy(5000, seed=1))
     plans, data = plan(data=path)
     assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3
     assert [p.jit for p in plans.values()] == [False, True, True]
@@ -56,6 +55,39 @@ def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatc
     assert rmse((model.predict(new).prediction - new.y).to_numpy()) < 0.215
     asked = plan(data=path, neighbours=8, members=2)[0]["local"]
     assert (asked.neighbours, asked.members) == (8, 2)
+
+
+def test_a_large_table_keeps_its_neighbours_where_they_help(monkeypatch):
+    monkeypatch.setattr(train_dnn, "LARGE", 2000)
+    rng = np.random.default_rng(0)
+    places, levels = rng.random((6000, 2)), rng.normal(size=(25, 25))
+    y = levels[*(25 * places).astype(int).T] + rng.normal(0, 0.1, 6000)
+    assert plan(data=pd.DataFrame(np.column_stack([places, y])))[0]["local"].neighbours == 32
+
+
+def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_does_not():
+    def rounds(noise, **changes):
+        rows = wavy()
+        rows["y"] = np.sin(3 * rows["a"] * rows["b"]) * (noise < 1) + rows["a"]
+        rows["y"] += np.random.default_rng(1).normal(0, noise, 600)
+        plans, data = plan(data=table(**rows), teams="smooth", **changes)
+        result = train_dnn.fit(plans, data)
+        return result.leader.steps[-1] / plans["smooth"].steps, result.held_out.rmse
+
+    (longer, better), (usual, worse) = rounds(0.001), rounds(0.001, rounds=1)
+    assert (longer, usual) == (4, 1) and better < 0.8 * worse
+    assert rounds(1)[0] == 1 and rounds(0.001, steps=50)[0] == 1
+
+
+def test_a_prediction_leans_on_a_rare_column_only_as_far_as_rows_support_it():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"size": rng.uniform(50, 250, 800), "pool": 0.0, "has_pool": 0})
+    rows["y"] = 2 * rows["size"] + rng.normal(0, 20, 800)
+    rows.loc[:2, ["pool", "has_pool"]] = [[500, 1], [501, 1], [502, 1]]
+    rows.loc[:2, "y"] += [-60, 0, 60]  # By chance, 60 for each further unit of pool.
+    model = fit(data=rows, test_size=0)[0].model
+    new = pd.DataFrame({"size": 150, "pool": [400, 600], "has_pool": 1})
+    assert model.predict(new).prediction.to_numpy() == pytest.approx(300, abs=60)
 
 
 def test_the_blend_weighs_independent_errors_by_their_precision():
@@ -188,9 +220,7 @@ def test_a_time_split_carries_the_trend_and_the_season_into_the_future():
 def test_neighbours_come_from_other_blocks():
     blocks = np.arange(300) // 30
     points = (blocks + np.random.default_rng(0).normal(0, 0.01, 300))[:, None]
-    found, real = neighbours.search_other_blocks(
-        points, np.arange(300), np.ones(300, bool), blocks, 8
-    )
+    found, real = kriging.search_other_blocks(points, np.arange(300), np.ones(300, bool), blocks, 8)
     gaps = (blocks[:, None] - blocks[found])[real]
     assert set(gaps) == {-1, 1}
     assert real.all()
@@ -211,7 +241,7 @@ def test_the_column_weights_follow_the_true_gradient():
             )
         return np.log(rmse(np.array(errors)))
 
-    gradient = neighbours.kriging_gradient(offsets, near_y, np.ones((9, 6), bool), y, 1.0)
+    gradient = nearness.kriging_gradient(offsets, near_y, np.ones((9, 6), bool), y, 1.0)
     assert gradient == pytest.approx(approx_fprime(np.zeros(4), log_rmse), abs=1e-3)
 
 

@@ -190,6 +190,14 @@ def test_thousands_of_levels_become_a_mean_that_leaves_out_the_rows_own_target()
     assert abs(np.corrcoef(data.x[data.split.train, 0], noise[data.split.train])[0, 1]) < 0.04
 
 
+def test_flags_give_way_to_means_where_they_would_swamp_a_large_table():
+    codes = np.random.default_rng(0).integers(30, size=(9000, 40))
+    rows = pd.DataFrame(codes).astype("category").assign(two=codes[:, 0] > 9, y=codes[:, 1])
+    roles = [feature.role for feature in prepare(Settings(data=rows)).encoder.features]
+    assert roles == ["mean"] * 40 + ["flag"]
+    assert prepare(Settings(data=rows[:600])).x.shape[1] > 1000
+
+
 def test_ratios_take_awkward_names_and_never_use_the_target():
     path = table(**{"speed (m/s)": [2.0, 6, 8, 9], "mass": [1.0, 2, 0, 3], "y": [1, 2, 3, 4]})
     ratio = Settings(
@@ -266,7 +274,7 @@ def test_mistakes_get_a_message(changes, message):
     ("name", "changes", "rows", "mean", "used"),
     [
         ("Advertising.csv", {}, 200, 14.0225, 3),
-        ("auto-mpg.csv", {"target": "mpg"}, 398, 23.5146, 7),
+        ("auto-mpg.csv", {"target": "mpg"}, 398, 23.5146, 8),
         ("boston_house_prices.csv", {}, 506, 22.5328, 13),
         ("california_korean.csv", {"encoding": "cp949"}, 17_000, 207_300.912, 8),
         ("financial_sample.csv", {"target": "Profit"}, 700, 24_133.860, 15),

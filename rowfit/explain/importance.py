@@ -7,7 +7,8 @@ import numpy as np
 from rowfit.learn.least_squares import rmse
 from rowfit.prepare.encoder import Encoder
 
-MOST_SHUFFLES = 40
+MOST_SHUFFLES, KEPT_BUNDLES = 40, 8
+MOST_CELLS, LEAST_ROWS = 150_000, 40  # in each shuffled copy
 
 
 def importance(
@@ -20,6 +21,7 @@ def importance(
     """How far the RMSE on `rows` rises when one of the table's columns is shuffled."""
     groups, rng, names = encoder.groups(), np.random.default_rng(0), list(encoder.groups())
     count = np.clip(12_000 // min(len(names), MOST_SHUFFLES), 200, 1000)
+    count = min(count, max(LEAST_ROWS, MOST_CELLS // x.shape[1]))
     rows = np.resize(rng.permutation(rows), count)
     usual = rmse(predict(x[rows], rows) - y[rows])
 
@@ -33,6 +35,8 @@ def importance(
 
     while len(names) > MOST_SHUFFLES:  # A wide table is narrowed down in bundles first.
         bundles = [names[start::MOST_SHUFFLES] for start in range(MOST_SHUFFLES)]
-        names = [name for best in np.argsort(-rises(bundles))[:15] for name in bundles[best]]
+        names = [
+            name for best in np.argsort(-rises(bundles))[:KEPT_BUNDLES] for name in bundles[best]
+        ]
     each = zip(names, rises([[name] for name in names]).tolist(), strict=True)
     return dict(sorted(each, key=lambda item: -item[1]))

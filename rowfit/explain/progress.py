@@ -12,6 +12,7 @@ from rowfit.explain.board import Board
 from rowfit.explain.printing import optional
 from rowfit.learn import blending
 from rowfit.learn.least_squares import rmse
+from rowfit.learn.loop import LONGEST_BLOCK
 from rowfit.learn.watching import History
 from rowfit.text import number
 
@@ -21,11 +22,12 @@ class Progress:
 
     def __init__(self, log: Board, plans: Mapping[str, Mapping[str, Any]]) -> None:
         self.log, self.lock = log, threading.Lock()
-        self.steps = {name: plan["steps"] for name, plan in plans.items()}
-        self.pacer = max(self.steps, key=self.steps.__getitem__)  # Its steps are the curve's.
-        # Each team's pauses that the curve has not passed yet: (step, errors)
-        self.waiting = {name: deque[tuple[int, np.ndarray]]() for name in plans}
-        self.bar = tqdm(total=sum(self.steps.values()), unit="step", leave=False, disable=None)
+        self.planned = {name: plan["steps"] for name, plan in plans.items()}
+        self.gap = max(-(-plan["steps"] // plan["pauses"]) for plan in plans.values())
+        self.next = self.gap = min(self.gap, LONGEST_BLOCK)  # the step of the curve's next point
+        # Each team's pauses that the curve has not passed yet: (step, errors, whether its last)
+        self.waiting = {name: deque[tuple[int, np.ndarray, bool]]() for name in plans}
+        self.bar = tqdm(total=sum(self.planned.values()), unit="step", leave=False, disable=None)
 
     def __enter__(self) -> "Progress":
         return self
@@ -35,25 +37,31 @@ class Progress:
 
     def __call__(self, history: History) -> None:
         with self.lock, optional("logging to TensorBoard"):
-            self.bar.update(history.steps[-1] - [0, *history.steps][-2])
-            self.waiting[history.team.name].append((history.steps[-1], history.errors))
+            name, step = history.team.name, history.steps[-1]
+            self.planned[name] = max(self.planned[name], step)  # It may go on for another round.
+            self.bar.total = sum(self.planned.values())
+            self.bar.update(step - [0, *history.steps][-2])
+            self.waiting[name].append((step, history.errors, history.finished))
             self._extend_curve()
             self._log_team(history)
 
     def _extend_curve(self) -> None:
         """Add each point that all teams have reached. The finished model gives the last."""
-        pacer, total = self.waiting[self.pacer], self.steps[self.pacer]
-        while pacer and (step := pacer[0][0]) < total:
-            for name, pauses in self.waiting.items():
-                while pauses and pauses[0][0] * total < step * self.steps[name]:
+        while True:
+            for pauses in self.waiting.values():
+                while pauses and pauses[0][0] < self.next and not pauses[0][2]:
                     pauses.popleft()
             if not all(self.waiting.values()):
                 return
-            both = np.stack([pauses[0][1] for pauses in self.waiting.values()], axis=-1)
-            fitted, held = (errors[~np.isnan(errors[:, 0])] for errors in both)
-            weights = blending.best_weights(held, [blending.DOUBT] * len(self.waiting))
-            self.point(step, rmse(fitted @ weights), rmse(held @ weights))
-            pacer.popleft()
+            steps, each, are_last = zip(
+                *(pauses[0] for pauses in self.waiting.values()), strict=True
+            )
+            if all(are_last) and max(steps) <= self.next:
+                return
+            fitted, held = (errors[~np.isnan(errors[:, 0])] for errors in np.stack(each, axis=-1))
+            weights = blending.best_weights(held, [blending.DOUBT] * len(each))
+            self.point(self.next, rmse(fitted @ weights), rmse(held @ weights))
+            self.next += self.gap
 
     def point(self, step: int, train: float, validation: float) -> None:
         self.log.scalars({"rmse": train}, step, "train")
@@ -61,7 +69,7 @@ class Progress:
         self.bar.set_postfix_str(f"held-out RMSE {number(validation)}", False)
 
     def _log_team(self, history: History) -> None:
-        name, step, alone = history.team.name, history.steps[-1], len(self.steps) == 1
+        name, step, alone = history.team.name, history.steps[-1], len(self.planned) == 1
         group = "training" if alone else f"teams/{name}"
         values = {f"{group}/loss": history.loss[-1], f"{group}/learning_rate": history.rates[-1]}
         if not alone:

@@ -15,7 +15,6 @@ from rowfit.learn.relevance import relevance
 from rowfit.learn.standardizing import Standardizer, support
 from rowfit.prepare.dataset import Dataset
 
-
 RARE = 10  # rows
 
 
@@ -62,7 +61,9 @@ class Examples:
         train = ~folds.is_validation
         overall = _ridge(raw[train], self.y[train]) if folds.rotating else own[0]
         raw = by_mean.without(raw) if by_mean else raw
-        return [ridge, mean], Trend.fit(x[folds.learned], raw[folds.learned], overall, self.y[train].std())
+        return [ridge, mean], Trend.fit(
+            x[folds.learned], raw[folds.learned], overall, self.y[train].std()
+        )
 
     @property
     def training_targets(self) -> np.ndarray:
@@ -74,15 +75,14 @@ class Examples:
         if neighbour_count:
             with self._lock:  # The first team to ask does the work, while the others train.
                 if self.inputs.near is None:
-                    self._find_neighbours(rows, neighbour_count, np.random.default_rng(seed))
+                    self._find_neighbours(neighbour_count, np.random.default_rng(seed))
             lookup = self.preprocessor.neighbours
             same = lookup and lookup.count == neighbour_count
             require(same, "Teams with neighbours need the same number of them.")
         return self.inputs.take(rows).arguments(bool(neighbour_count))
 
-    def _find_neighbours(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> None:
-        order = np.argsort(-relevance(self.z[rows], self.y[rows]), kind="stable")
-        lookup, near = neighbours.fit(self.z, self.y, self.folds, order, count, rng)
+    def _find_neighbours(self, count: int, rng: np.random.Generator) -> None:
+        lookup, near = neighbours.fit(self.z, self.y, self.folds, count, rng)
         self.preprocessor = replace(self.preprocessor, neighbours=lookup)
         self.inputs = replace(self.inputs, near=near)
 

@@ -71,7 +71,9 @@ class Trend:
         # have huge slopes, which mean nothing where just one of them leaves its range.
         rows = support(raw[:: 1 + len(raw) // 20_000])
         slopes = np.clip(line.theta[1:], -STEEPEST * spread, STEEPEST * spread) / line.std
-        return Trend(scaled_range, raw_range, slopes * rows**2 / (rows**2 + SUPPORT**2), REACH * line.std)
+        return Trend(
+            scaled_range, raw_range, slopes * rows**2 / (rows**2 + SUPPORT**2), REACH * line.std
+        )
 
     def beyond(self, raw: np.ndarray) -> np.ndarray:
         return np.clip(raw - np.clip(raw, *self.raw_range), -self.reach, self.reach) @ self.slopes

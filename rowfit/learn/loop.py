@@ -1,7 +1,7 @@
 """Batching and compiling. A block of steps runs as one call, and Python looks in between."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,15 +22,15 @@ class Pause(NamedTuple):
 def repeat(
     step: Callable[..., Tensor],  # takes a batch of each of `rows`, and returns the cost
     rows: tuple[Any, ...],  # arrays, or lists of them, each with the rows first
-    steps: int,
+    ends: Sequence[int],  # the step at which each round ends; as a rule there is one
     batch_size: int = 0,  # 0 takes all rows
-    pauses: int = 1,
+    pauses: int = 1,  # in the first round; later ones keep that pace
     rng: np.random.Generator | None = None,  # shuffles the batches
     jit: bool = False,
 ) -> Iterator[Pause]:
     """Call `step` on one batch after another, and pause now and then."""
     first = tf.nest.flatten(rows)[0]
-    block_size = min(-(-steps // pauses), LONGEST_BLOCK)
+    block_size = min(-(-ends[0] // pauses), LONGEST_BLOCK)
     batch_size = batch_size if batch_size < len(first) else 0
 
     def run_block(data: Any, batches: Tensor, count: Tensor) -> Tensor:
@@ -44,10 +44,11 @@ def repeat(
 
     run, data = compiled(run_block, jit), tf.nest.map_structure(tf.constant, rows)
     order = batch_order(len(first), (block_size, batch_size), rng or np.random.default_rng(0))
-    for done in range(0, steps, block_size):
-        count = min(block_size, steps - done)
-        costs = run(data, tf.constant(next(order)), tf.constant(count))
-        yield Pause(done + count, costs.numpy()[:count])
+    for start, end in itertools.pairwise([0, *ends]):
+        for done in range(start, end, block_size):
+            count = min(block_size, end - done)
+            costs = run(data, tf.constant(next(order)), tf.constant(count))
+            yield Pause(done + count, costs.numpy()[:count])
 
 
 def compiled(function: Callable[..., Tensor], jit: bool) -> Callable[..., Tensor]:

@@ -28,7 +28,9 @@ class Standardizer:
         # Nor may a column that is rarely anything but its usual value, such as a pool's area.
         unusual = (some != np.median(some, axis=0)).mean(axis=0)
         is_sparse = ~is_flag & (unusual < SPARSE)
-        loud = x[:, is_sparse].std(axis=0) * np.sqrt(SPARSE / np.maximum(unusual[is_sparse], 1 / len(x)))
+        loud = x[:, is_sparse].std(axis=0) * np.sqrt(
+            SPARSE / np.maximum(unusual[is_sparse], 1 / len(x))
+        )
         spread[is_sparse] = np.maximum(spread[is_sparse], loud)
         return Standardizer(centre, np.where(low < high, spread, 1.0))
 

@@ -20,6 +20,7 @@ from rowfit.text import number
 
 T = TypeVar("T")
 WATCHED = 4096  # rows that are scored at each pause
+WORTH_GOING_ON = 0.1  # of the held-out RMSE
 CHUNK = 1024  # rows at a time
 HOPELESS = 100  # times the first loss, and times the target's σ
 
@@ -56,8 +57,10 @@ class History:
         self.train_rmse: list[float] = []
         self.validation_rmse: list[float] = []
         self.errors = np.empty((2, 0))  # of the watched rows at the last pause: fitted, held out
+        self.finished = False
         self.kept = -1  # the pause whose weights the network ends with
         self._first_loss: float | None = None
+        self._best_errors = np.empty(0)
         self._best: list[np.ndarray] = []
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
@@ -83,13 +86,26 @@ class History:
             )
         if held <= min(self.validation_rmse, default=np.inf):
             self._best = [variable.numpy() for variable in self.variables]
+            self._best_errors = self.errors[1]
         self.steps.append(pause.step)
         self.rates.append(rate)
         self.loss.append(float(pause.costs.mean(dtype=float)))
         self.train_rmse.append(fitted)
         self.validation_rmse.append(held)
 
+    def has_settled(self, ends: Sequence[int]) -> bool:
+        """Whether a round has just ended, and was the last or gained little in its second half."""
+        if (end := self.steps[-1]) not in ends:
+            return False
+        halfway = (end + [0, *ends][ends.index(end)]) / 2
+        earlier = self.validation_rmse[: max(1, sum(step <= halfway for step in self.steps))]
+        return end == ends[-1] or min(self.validation_rmse) > (1 - WORTH_GOING_ON) * min(earlier)
+
     def go_back_to_best(self) -> None:
+        gains = (self.errors[1] ** 2 - self._best_errors**2)[~np.isnan(self._best_errors)]
+        is_a_sample = len(self.watched) < len(self.examples.y)
+        if is_a_sample and gains.mean() < 2 * gains.std() / len(gains) ** 0.5:
+            return  # These rows can't tell the two apart, and the last weights have learned more.
         self.kept = len(self.steps) - 1 - int(np.argmin(self.validation_rmse[::-1]))
         for variable, value in zip(self.variables, self._best, strict=True):
             variable.assign(value)

@@ -17,6 +17,7 @@ from rowfit.table import Table
 MEAN_TO_SIGMA = np.sqrt(np.pi / 2)  # A mean of absolute errors is steadier than their RMSE.
 MOST_ALONE = 30  # columns that are measured one by one. The rest share one measurement.
 BUDGET, LEAST_ROWS, MOST_ROWS = 4000, 120, 500  # altered rows in all, and for each column
+MOST_CELLS = 150_000  # in one altered copy
 ENOUGH_BLANKS = 20
 
 # From altered copies of held-out rows, and those rows' numbers, to their errors and usual sizes.
@@ -119,6 +120,7 @@ def measure(
     ranked = sorted(groups, key=lambda name: -strength[groups[name]].max())
     bundles = [[name] for name in ranked[:MOST_ALONE]] + list(filter(None, [ranked[MOST_ALONE:]]))
     rows = np.arange(min(len(x), np.clip(BUDGET // len(bundles), LEAST_ROWS, MOST_ROWS)))
+    rows = rows[: max(LEAST_ROWS // 3, MOST_CELLS // x.shape[1])]
     copies, blank = np.tile(x[rows], (len(bundles) + 2, 1, 1)), encoder.blank_row()
     for copy, bundle in zip(copies, [*bundles, ranked, []], strict=True):
         places = [j for name in bundle for j in groups[name]]

@@ -109,7 +109,8 @@ class Category:
     def sources(self) -> list[str]:
         return [self.name]
 
-    def fit(self, values: Values, target: np.ndarray) -> "Category":
+    def fit(self, values: Values, target: np.ndarray, most_flags: int | None = None) -> "Category":
+        """With more than `most_flags` levels, it gets no flags at all."""
         counts = pd.Series(values[self.name]).value_counts().sort_index()
         counts = counts.sort_values(ascending=False, kind="stable")
         # A rare spelling of a common level is a slip. Two common ones, like aa and Aa, both stay.
@@ -117,6 +118,8 @@ class Category:
         counts = counts[(counts == usual) | (counts > np.maximum(1, usual / 10))]
         many = len(counts) > MAX_LEVELS
         flagged = int((counts >= max(2, len(target) / 100 if many else 0)).sum())
+        if most_flags is not None and len(counts) > most_flags:
+            many, flagged = True, 0
         column = replace(self, levels=counts.index.tolist(), flagged=flagged)
         if not many:
             return column

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
 from rowfit.errors import require
 from rowfit.files import free_name
 from rowfit.prepare.choosing import ID, Choice
 from rowfit.prepare.columns import (
     KINDS,
+    MAX_LEVELS,
     Category,
     Column,
     Date,
@@ -24,6 +26,8 @@ from rowfit.prepare.scaling import Scale, fit_scale, skew
 from rowfit.prepare.words import Words, are_telling
 from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
 from rowfit.text import listed
+
+FLAGS, FLAG_CELLS = 400, 5_000_000  # A table may have flags up to either limit.
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,12 @@ class Encoder:
         )
         columns, features, left_out = [], [], dict(choice.left_out)
         taken = {choice.target, *choice.candidates}
+        most_flags = _most_flags(table, rows, choice)
         for name in choice.candidates:
             values = {source: table.values[source][rows] for source in choice.sources(name)}
             column = _unfitted(name, table, choice)
             if isinstance(column, Category):
-                column = _fit_labels(column, values, target, choice)
+                column = _fit_labels(column, values, target, choice, most_flags)
             else:
                 column = column.fit(values, target)
             if isinstance(column, Category) and not (column.levels or column.words):
@@ -189,12 +194,22 @@ def _unfitted(name: str, table: Table, choice: Choice) -> Column:
     return (TimeOfDay if table.readings[name].daily else KINDS[table.kinds[name]])(name)
 
 
-def _fit_labels(column: Category, values: Values, target: np.ndarray, choice: Choice) -> Category:
+def _most_flags(table: Table, rows: np.ndarray, choice: Choice) -> int | None:
+    """Where flags would swamp a large table, the most levels for which a category keeps them."""
+    labels = (table.values[n][rows] for n in choice.candidates if table.kinds.get(n) == "category")
+    levels = np.sort([min(len(pd.unique(each)), MAX_LEVELS + 1) for each in labels])
+    too_many = np.cumsum(levels - 1) > max(FLAGS, FLAG_CELLS / rows.sum())
+    return max(2, int(levels[too_many.argmax()]) - 1) if too_many.any() else None
+
+
+def _fit_labels(
+    column: Category, values: Values, target: np.ndarray, choice: Choice, most_flags: int | None
+) -> Category:
     """Levels unless most rows have their own, and words wherever there are many levels."""
     labels, name = values[column.name], column.name
     if not is_near_unique(labels) or (name in choice.insisted and name not in choice.texts):
-        column = column.fit(values, target)
-    has_many = bool(column.means) or not column.levels
+        column = column.fit(values, target, most_flags)
+    has_many = len(column.levels) > MAX_LEVELS or not column.levels
     is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
     if name in choice.texts or (is_guessed and are_telling(labels, target)):
         return replace(column, words=Words.fit(labels, target))

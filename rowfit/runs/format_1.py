@@ -1,7 +1,7 @@
 """Opening a model that was saved in format 1. It predicts as it did then."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from rowfit.learn import least_squares
 from rowfit.learn.inputs import Preprocessor, Trend
 from rowfit.learn.intervals import half_width, supports
+from rowfit.learn.kriging import searched
 from rowfit.learn.neighbours import Neighbours
 from rowfit.learn.predictors import Blend, Line, Predictor, Team
 from rowfit.learn.standardizing import Standardizer
@@ -55,21 +56,24 @@ class SymmetricIntervals:
 
 
 def model(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
-    def part(name: str, kind: type) -> Any:
+    def part(name: str, kind: type, **more: Any) -> Any:
         own = {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
-        return kind(**{k: v if v.ndim else v.item() for k, v in own.items()}) if own else None
+        return (
+            kind(**{k: v if v.ndim else v.item() for k, v in own.items()}, **more) if own else None
+        )
 
     # The line's coefficients already hold its weight and the shift.
     predictors: list[Predictor] = [Line("least squares", arrays["linear"][None])]
     for share in record["shares"]:
         predictors.append(Team(share["name"], Scale(**share["scale"]), share["uses_neighbours"]))
     blend = Blend(predictors, [1.0, *(share["weight"] for share in record["shares"])])
-    trend = part("trend", Trend)
     preprocessor = Preprocessor(
         part("standardizer", Standardizer),
         record["standardize"],
-        trend and replace(trend, limits_lines=False),
-        part("neighbours", Neighbours),
+        part("trend", Trend, limits_lines=False),
+        part(
+            "neighbours", Neighbours, searched=searched(len(arrays.get("neighbours.targets", ())))
+        ),
     )
     intervals: Any = SymmetricIntervals(arrays["scores"], part("widths", Widths))
     return Model(encoder(record["encoding"]), preprocessor, blend, [None, None], intervals)

@@ -1,4 +1,4 @@
-"""The suites of benchmark.py. Each measurement gets a process of its own."""
+"""The suites of benchmark.py. A timing that another could disturb gets its own process."""
 
 import multiprocessing
 import os

@@ -1,143 +1,117 @@
-"""Error and fit time on a folder of tables, and what each ingredient of the default adds."""
+"""Error, intervals and fit time on a folder of tables, beside CatBoost, all in one process.
 
-from collections.abc import Sequence
+Row i is in fold i mod 5. A table of under 2,500 rows is scored on three folds, a larger one on one.
+"""
+
+import time
+import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import normalize
-import train_dnn
-from benchmarks import ROOT, apart, newest_run, peers, process
-from rowfit import files
+import rowfit
+from benchmarks import peers
 from rowfit.errors import require
 from rowfit.explain.printing import print_table
-from rowfit.learn.least_squares import rmse
 
-MODELS = ["CatBoost", "rowfit", "rowfit fast", "RealMLP", "LightGBM", "scikit-learn MLP"]
+FOLDS, SMALL_TABLE = 5, 2500
+FLOOR = 0.75  # for each table's ratio, so that a few smooth tables can't hide the rest
+COVERAGE = 0.9
+OURS: dict[str, dict[str, Any]] = {"rowfit": {}, "rowfit fast": {"recipe": "fast"}}
 WITHOUT: dict[str, dict[str, Any]] = {
-    "nothing": {},
     "neighbours": {"neighbours": 0},
     "learned curves": {"bins": 0},
     "folds": {"members": 1},
+    "a second round": {"rounds": 1},
     "team sharp": {"teams": ("local", "smooth")},
     "team smooth": {"teams": ("local", "sharp")},
-    "Muon (Adam instead)": {"optimizer": "adam"},
-    "Huber (MSE instead)": {"loss": "mse"},
+    "Muon": {"optimizer": "adam"},
+    "Huber": {"loss": "mse"},
     "gates": {"gates": False},
     "log target": {"log_target": False},
     "best weights": {"keep_best": False},
     "least squares": {"least_squares": False},
 }
+OURS |= {f"without {name}": settings for name, settings in WITHOUT.items()}
+MODELS = [*OURS, *peers.NAMES]
 
 
-def find_tables(folder: Path | None, only: Sequence[str]) -> list[Path]:
-    found = sorted(path.parent for path in folder.glob("*/train.csv")) if folder else []
-    tables = [table for table in found if not only or table.name in only]
-    require(tables, "--tables must name a folder that holds NAME/train.csv and NAME/test.csv.")
-    return tables
-
-
-def run(
-    tables: list[Path], models: Sequence[str], train_share: float, seeds: int, out: Path
-) -> None:
+def run(folder: Path | None, only: Sequence[str], models: Sequence[str], out: Path) -> None:
     require(set(models) <= set(MODELS), f"--models takes some of: {', '.join(MODELS)}.")
+    paths = (
+        [p for p in sorted(folder.glob("*.csv")) if not only or p.stem in only] if folder else []
+    )
+    require(paths, "--tables must name a folder of CSV files, each with its target last.")
     rows = []
-    for table in tables:
-        train, test = table / "train.csv", table / "test.csv"
-        if train_share < 1:
-            train = first_share(train, train_share, out / "share.csv")
-        for model in models:
-            if model.startswith("rowfit"):
-                recipe = model.removeprefix("rowfit").strip() or "default"
-                scores = [ours(recipe, seed, train, test, out) for seed in range(seeds)]
-            else:
-                scores = list(filter(None, [apart(peers.score, model, train, test)]))
-            rows += [{"table": table.name, "model": model, **score} for score in scores]
-        print(f"Measured {table.name}.")
+    for path in paths:
+        for train, test in folds(path):
+            for model in dict.fromkeys(["CatBoost", *models]):
+                rows.append({"table": path.stem, "model": model} | measure(model, train, test))
+        print(f"Measured {path.stem}.")
     results = pd.DataFrame(rows)
     results.to_csv(out / "accuracy.csv", index=False)
-
-    means = {
-        name: results.pivot_table(name, "table", "model", sort=False).dropna(axis=1)
-        for name in results.columns[2:]
-    }
-    errors = means["rmse"]
-    relative = geometric_mean(errors.div(errors.iloc[:, 0], axis=0))
-    for name, table in means.items():
-        last = (
-            [f"÷ {errors.columns[0]}, geometric mean", *relative]
-            if name == "rmse"
-            else ["mean", *table.mean()]
-        )
-        print_table([name, *table.columns], [*table.itertuples(), last])
-    draw(relative, geometric_mean(means["seconds"]), len(tables), out / "accuracy.png")
+    report(results)
 
 
-def ours(recipe: str, seed: int, train: Path, test: Path, out: Path) -> dict[str, float]:
-    """As a user would run it: train_dnn.py, then predict.py."""
-    flags = ("--data", train, "--test-size", 0, "--recipe", recipe, "--seed", seed, "--out", out)
-    whole, _ = process(ROOT / "train_dnn.py", *flags)
-    run, output = newest_run(out), out / "predicted.csv"
-    process(ROOT / "scripts/predict.py", "--data", test, "--output", output, "--run", run)
-    actual, prediction, lower, upper = pd.read_csv(output).iloc[:, -5:-1].to_numpy().T
+def folds(path: Path) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    fold = np.arange(len(table)) % FOLDS
+    for k in range(3 if len(table) < SMALL_TABLE else 1):
+        yield table[fold != k], table[fold == k]
+
+
+def measure(model: str, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+    if model in OURS:
+        with warnings.catch_warnings(action="ignore"):
+            regressor, started = rowfit.Regressor(**OURS[model]), time.perf_counter()
+            regressor.fit(train.iloc[:, :-1], train.iloc[:, -1])
+            seconds = time.perf_counter() - started
+            result = regressor.predict_interval(test.iloc[:, :-1], COVERAGE).to_numpy().T
+    else:
+        prediction, seconds = peers.predict(model, train, test)
+        result = np.stack([prediction, *split_conformal(model, train, test)])
+    prediction, lower, upper = result
+    y = test.iloc[:, -1].to_numpy()
+    missed_by = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    fifths = [np.mean(missed_by[own] == 0) for own in np.array_split(np.argsort(prediction), 5)]
     return {
-        "rmse": rmse(prediction - actual),
-        "seconds": files.read_json(run / "metrics.json")["fit_seconds"],
-        "process seconds": whole,
-        "coverage": np.mean((lower <= actual) & (actual <= upper)),
+        "rows": len(train) + len(test),
+        "mse": np.mean((prediction - y) ** 2),
+        "seconds": seconds,
+        "winkler": np.mean(upper - lower + 2 / (1 - COVERAGE) * missed_by),
+        "coverage": np.mean(missed_by == 0),
+        "lowest fifth": min(fifths),
+        "highest fifth": max(fifths),
     }
 
 
-def first_share(source: Path, share: float, path: Path) -> Path:
-    """The training rows of scikit-learn's train_test_split(random_state=1)."""
-    cells = pd.read_csv(source, dtype=str, keep_default_na=False)
-    order = np.random.RandomState(1).permutation(len(cells))
-    cells.iloc[order[-int(share * len(cells)) :]].to_csv(path, index=False)
-    return path
+def split_conformal(model: str, train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
+    """A peer's bounds: it is fitted again without a fifth, whose errors set the width."""
+    held = np.arange(len(train)) % FOLDS == 0
+    prediction = peers.predict(model, train[~held], pd.concat([train[held], test]))[0]
+    errors = np.abs(prediction[: held.sum()] - train[held].iloc[:, -1])
+    half = np.quantile(errors, COVERAGE, method="weibull")
+    return prediction[held.sum() :] + np.array([[-half], [half]])
 
 
-def geometric_mean(table: pd.DataFrame) -> pd.Series:
-    return np.exp(np.log(table).mean())
+def report(results: pd.DataFrame) -> None:
+    means = results.groupby(["model", "table"], sort=False).mean()
+    means["RMSE"] = means["mse"] ** 0.5
+    summary = []
+    for model in results["model"].unique():
+        own = means.loc[model]
+        ratios = (own / means.loc["CatBoost"])[["RMSE", "seconds", "winkler"]]
+        shown = own[["RMSE", "seconds", "coverage", "lowest fifth", "highest fifth"]]
+        table = shown.join(ratios.add_suffix(" ÷"))
+        print_table([model, *table.columns], list(table.itertuples()))
+        score = geometric_mean(ratios["RMSE"].clip(FLOOR))
+        wins, worst = int((ratios["RMSE"] < 1).sum()), ratios["RMSE"].max()
+        summary.append([model, score, wins, worst, *map(geometric_mean, ratios.T.to_numpy()[1:])])
+    print_table(["÷ CatBoost's", "score", "wins", "worst", "fit time", "Winkler's score"], summary)
 
 
-def draw(errors: pd.Series, seconds: pd.Series, tables: int, path: Path) -> None:
-    from rowfit.explain import plots
-
-    figure = plots.figure(7, 4.2, layout="constrained")
-    axes = figure.subplots()
-    for model, error in errors.items():
-        axes.plot(seconds[model], error, "o", color=plots.RED if "rowfit" in model else plots.BLUE)
-        axes.annotate(model, (seconds[model], error), (6, 4), textcoords="offset points")
-    axes.set(
-        title=f"Geometric means over {tables} table(s); lower and left is better", xscale="log"
-    )
-    axes.set(xlabel="fit time (seconds)", ylabel=f"test RMSE ÷ {errors.index[0]}'s")
-    axes.margins(0.15)
-    axes.grid(alpha=0.3)
-    plots.plain_numbers(axes.xaxis)
-    plots.save(figure, path)
-    print(f"Wrote {path} and accuracy.csv.")
-
-
-def ingredients(tables: list[Path], seeds: int) -> None:
-    """Each seed holds out another fifth of train.csv. test.csv is not opened."""
-    errors = {
-        table.name: np.mean(
-            [apart(without_each, table / "train.csv", seed) for seed in range(seeds)], axis=0
-        )
-        for table in tables
-    }
-    relative = pd.DataFrame(errors, index=list(WITHOUT))
-    relative = (relative / relative.iloc[0])[1:]
-    relative["all"] = geometric_mean(relative.T)
-    rows = [[name, *(f"{ratio - 1:+.1%}" for ratio in row)] for name, *row in relative.itertuples()]
-    print_table(["change in RMSE without", *relative.columns], rows)
-
-
-def without_each(train: Path, seed: int) -> list[float]:
-    data = normalize.prepare(normalize.Settings(data=train, test_size=0.2, split_seed=seed))
-    plans = (train_dnn.plan_teams(train_dnn.Settings(**off), data) for off in WITHOUT.values())
-    models, test = (train_dnn.fit(each, data).model for each in plans), data.split.test
-    return [rmse(model.predict_scaled(data.x[test]) - data.y[test]) for model in models]
+def geometric_mean(values: Any) -> float:
+    return float(np.exp(np.log(values).mean()))

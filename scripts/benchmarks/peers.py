@@ -9,12 +9,19 @@ import pandas as pd
 
 from rowfit.learn.least_squares import rmse
 
+NAMES = ["CatBoost", "LightGBM", "RealMLP", "scikit-learn MLP"]
+
 
 def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
-    """Test RMSE, and the time from the table in memory to the fitted model."""
     train, test = (
         pd.read_csv(f, keep_default_na=False, na_values=[""]) for f in (train_file, test_file)
     )
+    prediction, seconds = predict(name, train, test)
+    return {"rmse": rmse(prediction - test.iloc[:, -1].to_numpy()), "seconds": seconds}
+
+
+def predict(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, float]:
+    """Predictions, and the time from the table in memory to the fitted model."""
     x, y = (
         pd.concat([train, test], ignore_index=True).iloc[:, :-1],
         train.iloc[:, -1].to_numpy(float),
@@ -27,8 +34,7 @@ def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
     started = time.perf_counter()
     model.fit(x[: len(y)], y)
     seconds = time.perf_counter() - started
-    errors = np.ravel(model.predict(x[len(y) :])) - test.iloc[:, -1].to_numpy()
-    return {"rmse": rmse(errors), "seconds": seconds}
+    return np.ravel(model.predict(x[len(y) :])), seconds
 
 
 def build(name: str, text: list[Any]) -> Any:
