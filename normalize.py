@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rowfit import cli, files
+from rowfit.errors import require
 from rowfit.explain.summary import print_extremes, print_summary
 from rowfit.prepare import choosing, saved, screening, split
 from rowfit.prepare.dataset import Dataset
@@ -59,6 +60,9 @@ HOUSING_RATIO = ("total_rooms", "population")  # The housing table gets this rat
 
 def normalize(settings: Settings) -> Dataset:
     """Prepare the table and save it for the next steps."""
+    require(
+        isinstance(settings.data, Path | None), "Only a file is saved; train on a frame as it is."
+    )
     for name in (saved.CSV, saved.JSON):
         files.protect(settings.out / name, settings.data, settings.test_data)
     data = print_summary(prepare(settings))
@@ -90,10 +94,11 @@ def split_rows(table: Table, choice: choosing.Choice, request: Request) -> split
     shuffled = split.shuffled(together, request.split_seed)
     order = table.values[request.time_column] if request.time_column else shuffled
 
-    validation, test = request.validation_size, request.test_size * (request.test_data is None)
-    part = split.split_rows(
-        order, split.VALIDATION_SIZE if validation is None else validation, test
+    validation = (
+        split.VALIDATION_SIZE if request.validation_size is AUTO else request.validation_size
     )
+    test = request.test_size if request.test_data is AUTO else 0
+    part = split.split_rows(order, validation, test)
     return split.Split(part, split.deal_blocks(shuffled, part))
 
 

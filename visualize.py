@@ -13,7 +13,7 @@ from rowfit import cli
 from rowfit.explain.diagnosis import find_cap
 from rowfit.prepare.columns import Category
 from rowfit.prepare.dataset import Dataset
-from rowfit.prepare.encoder import Feature
+from rowfit.prepare.features import Feature
 from rowfit.prepare.scaling import is_long_tailed, skew
 from rowfit.settings import at_least
 from rowfit.text import number

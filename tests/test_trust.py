@@ -110,6 +110,16 @@ def test_leave_one_out_leaves_copies_out_together():
     assert thrice["leave_one_out_rmse"] == pytest.approx(once["leave_one_out_rmse"])
 
 
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_levels_flag_and_mean_together_do_not_give_the_target_away(rows):
+    rng = np.random.default_rng(0)
+    shops, effects = rng.integers(60, size=rows + 2000), rng.normal(0, 0.5, 60)
+    every = pd.DataFrame({"shop": [f"s{n}" for n in shops], "y": effects[shops]})
+    every["y"] += rng.normal(size=len(every))
+    model, scores = train(train_linear, every[:rows])
+    assert scores["leave_one_out_rmse"] == pytest.approx(rmse(check(model, every[rows:])), rel=0.08)
+
+
 def test_a_linear_run_holds_out_whole_groups():
     scores = train(train_linear, patients(15, 1, named=True), group_column="patient_id")[1]
     rows, errors = patients(15, 1, named=True), []

@@ -50,7 +50,8 @@ def of_network(
     saturated, dead = layers.stuck_shares(team.network, inputs)
     if saturated > 0.2:
         yield finding("saturated", share=saturated, rate=gentler)
-    if dead > 0.5:
+    is_pruned = plan["weight_decay"] and validation.rmse < line  # Decay switches spare units off.
+    if dead > 0.5 and not is_pruned:
         yield finding("dead", share=dead, rate=gentler)
     yield from _of_curves(fit, plan, min(mean, line))
 

@@ -5,7 +5,7 @@ from typing import Any
 from rowfit.explain.printing import print_table, say
 from rowfit.prepare.columns import Category, Column, Date
 from rowfit.prepare.dataset import Dataset
-from rowfit.prepare.encoder import Feature
+from rowfit.prepare.features import Feature
 
 MOST_EXTREMES = 20
 

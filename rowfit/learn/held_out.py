@@ -33,8 +33,9 @@ class HeldOut:
             np.arange(len(squares)) if labels is None else np.unique(labels, return_inverse=True)[1]
         )
         sums = np.bincount(labels, squares / (squares.mean() or 1) - 1)
-        # As many normal errors as would leave the mean square equally unsure.
-        freedom = min(len(sums), 2 * len(squares) ** 2 / (sums @ sums + 1e-300))
+        shared = np.sum(np.bincount(labels, self.errors) ** 2) / (squares.sum() or 1)
+        # As many independent normal errors as would leave the mean square equally unsure.
+        freedom = min(len(squares) / max(1, shared), 2 * len(squares) ** 2 / (sums @ sums + 1e-300))
         tails = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
         low, high = self.rmse * np.sqrt(freedom / chdtri(freedom, tails))
         return float(low / self.optimism), float(high * self.optimism)

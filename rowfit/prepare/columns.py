@@ -13,6 +13,7 @@ from rowfit.table import Values, truth_of
 
 MAX_LEVELS = 40  # A category with more is described by each level's mean target.
 PANDAS_BLANKS = {"None", "NA", "N/A", "n/a", "null", "NULL", "NaN", "nan", "#N/A", "<NA>"}
+COMMON = 20  # rows. Among so many levels, one needs these and 1% of all for a flag of its own.
 WORDS = " (words)"
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
@@ -117,7 +118,7 @@ class Category:
         usual = counts.groupby(counts.index.map(_loosely)).transform("max")
         counts = counts[(counts == usual) | (counts > np.maximum(1, usual / 10))]
         many = len(counts) > MAX_LEVELS
-        flagged = int((counts >= max(2, len(target) / 100 if many else 0)).sum())
+        flagged = int((counts >= (max(COMMON, len(target) / 100) if many else 2)).sum())
         if most_flags is not None and len(counts) > most_flags:
             many, flagged = True, 0
         column = replace(self, levels=counts.index.tolist(), flagged=flagged)
@@ -149,7 +150,8 @@ class Category:
         if self.words and suffix == WORDS:
             return self.words.held_out(values[self.name], target, blocks, learned)
         codes = self.codes(values)
-        return np.column_stack([held_out_means(codes, target, blocks, own) for own in learned.T])
+        each = [held_out_means(codes, target, blocks, own, self.flagged) for own in learned.T]
+        return np.column_stack(each)
 
     def unknown(self, values: Values) -> np.ndarray:
         """The rows with a new level, or for free text those with no known word."""

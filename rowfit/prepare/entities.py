@@ -18,6 +18,7 @@ LEAST_REPEATED = 0.2  # of the rows
 class Entities(NamedTuple):
     column: str | None  # that names them; None if only their equal features do
     labels: np.ndarray  # [rows]
+    within: float = 0.0  # the target's variance among rows with equal features
 
 
 def find(data: Dataset, rows: np.ndarray) -> Entities | None:
@@ -38,10 +39,9 @@ def find(data: Dataset, rows: np.ndarray) -> Entities | None:
     labels, y = pd.factorize(fingerprints(data.encoder, data.x[rows]))[0], data.y[rows]
     if not _repeat(labels):
         return None
-    # Exact copies are split together anyway, and twins that disagree give nothing away.
-    twins = pd.DataFrame({"label": labels, "y": y}).drop_duplicates()
-    agree = twins.groupby("label").y.var().mean() < y.var() / 2
-    return Entities(None, labels) if agree and _repeat(twins.label.to_numpy()) else None
+    twins = pd.DataFrame({"label": labels, "y": y}).drop_duplicates()  # Copies are split together.
+    within = twins.groupby("label").y.var().mean()
+    return Entities(None, labels, within) if _repeat(twins.label.to_numpy()) else None
 
 
 def fingerprints(encoder: Encoder, x: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rowfit.prepare.columns import Category, Column, Date, Number, Ratio
-from rowfit.prepare.encoder import Encoder, Feature
+from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.features import Feature
 from rowfit.prepare.scaling import Scale
 from rowfit.table import Reading
 

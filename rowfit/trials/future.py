@@ -1,7 +1,7 @@
 """Trying a model on rows that are later than all it learned from."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +14,18 @@ from rowfit.prepare.dataset import Dataset
 from rowfit.trials.outcome import TRIED_SHARE, F, Outcome, Trial, relative_errors, score
 
 LEAST_ROWS = 30
-STRETCHES = 10  # Errors go together in time, so later rows count as only this many.
+STRETCHES = 10  # Errors go together in time, so they are pooled in this many stretches.
 RECENT = 0.25  # of the time that training spans
 CLEARLY_BETTER = 0.85
+
+
+@dataclass(frozen=True)
+class Timeline:
+    name: str  # of the column
+    times: np.ndarray  # each of these is [rows]
+    earlier: np.ndarray  # the rows that the trial learned from
+    later: np.ndarray  # those that it is scored on
+    known: np.ndarray  # those that the model to save learned from
 
 
 def score_and_refit(outcome: Outcome[F], data: Dataset, final: F | None) -> None:
@@ -25,11 +34,8 @@ def score_and_refit(outcome: Outcome[F], data: Dataset, final: F | None) -> None
     name, times = entities.times(data) or (str(data.request.time_column), split.part.astype(float))
     if final:
         outcome.model, outcome.refitted = final.model, True
-    known = data.own_rows if final else split.train
-    scored = _carry_on(
-        outcome, outcome.fit.model, data, name, times, split.train, split.validation, known
-    )
-    _look_ahead(outcome, scored, outcome.fit, data, name, times, split.train, ~split.train, known)
+    line = Timeline(name, times, split.train, ~split.train, data.own_rows if final else split.train)
+    scored = _look_ahead(outcome, outcome.fit, data, line)
     for part, rows in (("validation", split.validation), ("test", split.test)):
         if rows.any():
             outcome.scores[part] = score(scored, data, rows, _stretches(times[rows]))
@@ -45,65 +51,41 @@ def try_later_rows(
     if known.sum() < LEAST_ROWS and not data.request.time_column:
         return
     later = known & (times > np.quantile(times[known], 1 - TRIED_SHARE, method="lower"))
-    earlier = known & ~later
-    if later.sum() > 1 and (trial := quickly(earlier)):
-        scored = _carry_on(outcome, trial.model, data, name, times, earlier, later, known)
-        _look_ahead(outcome, scored, trial, data, name, times, earlier, later, known)
+    line = Timeline(name, times, known & ~later, later, known)
+    if later.sum() > 1 and (trial := quickly(line.earlier)):
+        _look_ahead(outcome, trial, data, line)
 
 
-def _carry_on(
-    outcome: Outcome[F],
-    tried: Model,
-    data: Dataset,
-    name: str,
-    times: np.ndarray,
-    earlier: np.ndarray,  # the rows that `tried` learned from
-    later: np.ndarray,
-    known: np.ndarray,  # the rows that the model to save learned from
-) -> Model:
-    """Both models follow the recent trend, not the overall one, if that did clearly better."""
-    recent = _with_recent_trend(tried, data, name, times, earlier)
-    if score(recent, data, later).rmse >= CLEARLY_BETTER * score(tried, data, later).rmse:
-        return tried
-    outcome.model = _with_recent_trend(outcome.model, data, name, times, known)
-    return recent
+def _look_ahead(outcome: Outcome[F], trial: F, data: Dataset, line: Timeline) -> Model:
+    """Record the forward score, and widen later rows' intervals. Returns the model as scored."""
+    # Both models follow the recent trend, not the overall one, if that did clearly better.
+    model, deciding = trial.model, line.later & ~data.split.test
+    recent = _with_recent_trend(model, data, line, line.earlier)
+    if score(recent, data, deciding).rmse < CLEARLY_BETTER * score(model, data, deciding).rmse:
+        model, outcome.model = recent, _with_recent_trend(outcome.model, data, line, line.known)
 
-
-def _with_recent_trend(
-    model: Model, data: Dataset, name: str, times: np.ndarray, rows: np.ndarray
-) -> Model:
-    trend, places = model.preprocessor.trend, model.encoder.groups().get(name)
-    start, end = times[rows].min(), times[rows].max()
-    recent = rows & (times >= end - RECENT * (end - start))
-    if not (trend and places and np.ptp(times[recent]) > 0):
-        return model
-    left = data.y[recent] - model.encoder.unscale(data.matrix(model.encoder, recent)) @ trend.slopes
-    slope = np.polyfit(times[recent] - end, left, 1)[0]
-    drift = Drift(places[0], float(end), float(slope))
-    return replace(model, drift=drift)
-
-
-def _look_ahead(
-    outcome: Outcome[F],
-    scored: Model,
-    trial: F,
-    data: Dataset,
-    name: str,
-    times: np.ndarray,
-    earlier: np.ndarray,
-    later: np.ndarray,
-    known: np.ndarray,
-) -> None:
-    """Record the forward score, and widen the intervals of later rows by how far ahead they lie."""
-    rows = score(scored, data, later, _stretches(times[later]))
-    outcome.trials["forward"] = Trial(name, rows, trial.held_out.rmse)
-    errors, usual = relative_errors(scored, data, later)
-    if name in outcome.model.encoder.kinds:
-        ahead, end = times[later] - times[earlier].max(), float(times[known].max())
+    times = line.times[line.later]
+    rows = score(model, data, line.later, _stretches(times))
+    outcome.trials["forward"] = Trial(line.name, rows, trial.held_out.rmse)
+    errors, usual = relative_errors(model, data, line.later)
+    if line.name in outcome.model.encoder.kinds:
+        ahead, end = times - line.times[line.earlier].max(), float(line.times[line.known].max())
         squares = _growth(ahead, errors, usual)
-        outcome.widen(horizon=Horizon(name, end, squares, max(ahead.max(), 1e-9)))
+        outcome.widen(horizon=Horizon(line.name, end, squares, max(ahead.max(), 1e-9)))
     else:
         outcome.widen(horizon=Horizon(None, 0.0, [widening.excess(errors, usual) ** 2]))
+    return model
+
+
+def _with_recent_trend(model: Model, data: Dataset, line: Timeline, rows: np.ndarray) -> Model:
+    trend, places = model.preprocessor.trend, model.encoder.groups().get(line.name)
+    start, end = line.times[rows].min(), line.times[rows].max()
+    recent = rows & (line.times >= end - RECENT * (end - start))
+    if not (trend and places and np.ptp(line.times[recent]) > 0):
+        return model
+    raw = model.encoder.unscale(data.matrix(model.encoder, recent))
+    slope = np.polyfit(line.times[recent] - end, data.y[recent] - raw @ trend.slopes, 1)[0]
+    return replace(model, drift=Drift(places[0], float(end), float(slope)))
 
 
 def _growth(ahead: np.ndarray, errors: np.ndarray, usual: float) -> list[float]:

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rowfit.learn import widening
+from rowfit.learn import least_squares, widening
 from rowfit.learn.widening import Twins
 from rowfit.prepare import entities
 from rowfit.prepare.dataset import Dataset
 from rowfit.trials.outcome import TRIED_SHARE, F, Outcome, Trial, relative_errors, score
+
+CLOSE = 0.4  # of the variance that a line leaves
 
 
 def try_new_entities(
@@ -17,6 +19,10 @@ def try_new_entities(
     rows = ~data.split.test
     if not (found := entities.find(data, rows)):
         return
+    if found.within:  # Twins that differ nearly as much as any rows do give nothing away.
+        line = least_squares.solve(data.x[rows], data.y[rows], None)
+        if found.within > CLOSE * line.mse(line.theta):
+            return
     count = found.labels.max() + 1
     is_new = np.random.default_rng(0).permutation(count) < TRIED_SHARE * count
     new = rows.copy()

@@ -34,7 +34,8 @@ class Trial:
     @property
     def is_clearly_worse(self) -> bool:
         beyond_doubt = self.rows.rmse_range()[0] > self.usual_rmse
-        return beyond_doubt and self.rows.rmse > CLEARLY_WORSE * self.usual_rmse
+        matters = self.rows.rmse > 0.02 * self.rows.y.std()  # Exact fits differ only in rounding.
+        return beyond_doubt and matters and self.rows.rmse > CLEARLY_WORSE * self.usual_rmse
 
 
 @dataclass
