@@ -95,9 +95,9 @@ def split_rows(table: Table, choice: choosing.Choice, request: Request) -> split
     order = table.values[request.time_column] if request.time_column else shuffled
 
     validation = (
-        split.VALIDATION_SIZE if request.validation_size is AUTO else request.validation_size
+        split.VALIDATION_SIZE if request.validation_size is None else request.validation_size
     )
-    test = request.test_size if request.test_data is AUTO else 0
+    test = request.test_size if request.test_data is None else 0
     part = split.split_rows(order, validation, test)
     return split.Split(part, split.deal_blocks(shuffled, part))
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rowfit.assembly import Fit
 
 Plan = Mapping[str, Any]  # a team's settings
-APART, APART_BEYOND_DOUBT = 1.5, 1.2  # the ratio of the validation and test RMSE
+APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test RMSE
 DOMINANT = 0.9  # one row's share of the squared error
 
 
@@ -34,7 +34,8 @@ def of_network(
         yield score_finding("mean", validation.rmse, mean)
     elif validation.rmse > 0.99 * line or fit.linear_share > 0.8:
         yield score_finding("linear", validation.rmse, line)
-    if team.train_rmse[-1] > 0.95 * examples.y.std() and line < 0.9 * mean:
+    learned = team.watched[examples.folds.learned[team.watched]]
+    if team.train_rmse[-1] > 0.95 * examples.y[learned].std() and line < 0.9 * mean:
         yield score_finding("stalled", team.train_rmse[-1], line)
 
     rows = team.watched[:: 1 + len(team.watched) // 1000]

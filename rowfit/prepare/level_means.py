@@ -44,7 +44,7 @@ def _effects(counts: np.ndarray, sums: np.ndarray, prior_rows: float) -> np.ndar
 
 
 def _prior_rows(counts: np.ndarray, sums: np.ndarray, centred: np.ndarray) -> float:
-    """The variance within levels over that between them: endless if levels differ only by chance."""
+    """The variance within levels over that between them: endless if they differ by chance."""
     rows, seen = len(centred), np.count_nonzero(counts)
     explained = (sums**2 / np.maximum(counts, 1)).sum()
     within = (centred @ centred - explained) / max(1, rows - seen)
