@@ -20,10 +20,10 @@ class Folds:
 
     @staticmethod
     def of(data: Dataset, members: int) -> "Folds":
-        """Members take turns to hold rows out, unless the user set the validation rows aside."""
+        """Members take turns to hold rows out, unless the validation rows are set aside."""
         rows = ~data.split.test
         blocks, is_validation = data.split.blocks[rows], data.split.validation[rows]
-        reuse = data.request.validation_size is None
+        reuse = data.request.validation_size is None and not data.request.time_column
         trains = ~is_validation[:, None]
         if reuse and members > 1:
             trains = blocks[:, None] % members != np.arange(members)

@@ -1,6 +1,7 @@
 """Whole-process time and peak memory of every command, beside plain ways of doing the same."""
 
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import rowfit
 import train_dnn
 from benchmarks import ROOT, apart, newest_run, peers, process
 from rowfit import files
+from rowfit.errors import Caution
 from rowfit.explain.printing import print_table
 from rowfit.learn import least_squares
 from rowfit.table import Reading, Table, open_sheet
@@ -135,6 +137,7 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
 
 
 def use_model(run: Path, test: Path) -> tuple[float, float]:
+    warnings.simplefilter("ignore", Caution)
     model, frame = rowfit.load(run), pd.read_csv(test)
     error = least_squares.rmse((model.predict(frame)["prediction"] - frame["y"]).to_numpy())
     return error, float(np.median([seconds(model.predict, frame[i : i + 1]) for i in range(50)]))
