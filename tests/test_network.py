@@ -156,10 +156,12 @@ def test_wrong_settings_are_refused_before_a_run_is_made(changes, message, tmp_p
 
 @pytest.mark.parametrize("split", [{}, {"group_column": "site"}, {"validation_size": 0.2}])
 def test_a_validation_rows_target_never_reaches_the_members_that_predict_it(split):
-    shops = [f"s{n}" for n in np.random.default_rng(0).integers(50, size=600)]
-    rows = {"site": np.arange(600) // 10, "shop": shops} | wavy()
+    shops = np.random.default_rng(0).integers(50, size=600)
+    rows = {"site": np.arange(600) // 10, "shop": [f"s{n}" for n in shops]} | wavy()
+    rows["y"] += shops % 3
     options = {"teams": ("plain",), "keep_best": False, "least_squares": False, "steps": 30} | split
     before, data = fit(data=table(**rows), **options)
+    assert data.encoder.by_mean()
     row = np.flatnonzero(data.split.validation)[0]
     rows["y"][row] += 5
     after, _ = fit(data=table(**rows), **options)

@@ -192,7 +192,8 @@ def test_thousands_of_levels_become_a_mean_that_leaves_out_the_rows_own_target()
 
 def test_flags_give_way_to_means_where_they_would_swamp_a_large_table():
     codes = np.random.default_rng(0).integers(30, size=(9000, 40))
-    rows = pd.DataFrame(codes).astype("category").assign(two=codes[:, 0] > 9, y=codes[:, 1])
+    total = codes.sum(axis=1)  # Every column matters.
+    rows = pd.DataFrame(codes).astype("category").assign(two=codes[:, 0] > 9, y=total)
     roles = [feature.role for feature in prepare(Settings(data=rows)).encoder.features]
     assert roles == ["mean"] * 40 + ["flag"]
     assert prepare(Settings(data=rows[:600])).x.shape[1] > 1000

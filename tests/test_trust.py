@@ -132,7 +132,9 @@ def test_a_linear_run_holds_out_whole_groups():
 @pytest.mark.parametrize("shops", [60, 400])
 def test_a_members_category_means_hold_nothing_of_the_fold_that_it_holds_out(shops):
     rng = np.random.default_rng(0)
-    rows = homes(900, 0).assign(shop=[f"s{n}" for n in rng.integers(shops, size=900)])
+    shop = rng.integers(shops, size=900)
+    rows = homes(900, 0).assign(shop=[f"s{n}" for n in shop])
+    rows["y"] += rng.normal(0, 200, shops)[shop]
 
     def means(rows):
         examples = Examples(plan(data=rows, target="y", test_size=0)[1], 5, True, True)
