@@ -13,7 +13,6 @@ from normalize import Settings, prepare
 from rowfit.errors import InputError
 from rowfit.prepare import split, unfamiliar
 from rowfit.table import Reading, open_sheet
-from rowfit.table.layout import large
 
 UNSPLIT = {"validation_size": 0, "test_size": 0}
 
@@ -157,24 +156,6 @@ def test_a_rare_spelling_joins_its_level_but_common_ones_stay_apart():
         "aa",
         "north",
     ]
-
-
-@pytest.mark.parametrize(
-    "ending", ["", "{sums}\n", "Total,1,2,3\n", ",,,\n", "1,2\n", "7,x,1,2\n", "7,inf,1,2\n"]
-)
-@pytest.mark.parametrize("header", ["id,a,b,y\n", ""])
-def test_the_short_cut_for_large_files_changes_nothing(header, ending, monkeypatch):
-    rows = pd.DataFrame({"id": range(600)} | wavy())
-    sums = ",".join(map(str, rows.sum()))
-    Path("t.csv").write_text(
-        header + rows.to_csv(header=False, index=False) + ending.format(sums=sums)
-    )
-    careful = prepare(Settings(data=Path("t.csv")))
-    monkeypatch.setattr(large, "LARGE_BYTES", 0)
-    quick = prepare(Settings(data=Path("t.csv")))
-    assert (quick.x == careful.x).all() and quick.encoder == careful.encoder
-    assert quick.table.notes == careful.table.notes
-    assert ending or large.read_for_training(Path("t.csv"), "utf-8").cells.dtypes.eq(float).all()
 
 
 def test_thousands_of_levels_become_a_mean_that_leaves_out_the_rows_own_target():

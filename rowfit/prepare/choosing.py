@@ -10,7 +10,7 @@ import pandas as pd
 from rowfit.errors import InputError, require
 from rowfit.prepare.columns import is_near_unique
 from rowfit.prepare.request import Request, parse_ratio
-from rowfit.table import Reading, Sheet, Table, Unread
+from rowfit.table import Sheet, Table, Unread
 
 MIN_ROWS = 3
 ROW_NUMBER = (
@@ -49,9 +49,7 @@ class Choice:
 
 def read(request: Request) -> tuple[Table, Choice]:
     """The columns that are needed, for the rows that have a target."""
-    as_labels = request.categorical or request.text or request.group_column
-    needs_text = as_labels or request.flags != Reading()
-    sheet = request.open(request.data, keep_text=bool(needs_text))
+    sheet = request.open(request.data)
     choice = choose(sheet, request)
     needed = {request.target, request.time_column, request.group_column}
     needed.update(*map(choice.sources, choice.candidates))

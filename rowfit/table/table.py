@@ -11,7 +11,7 @@ import pandas as pd
 from rowfit.errors import require
 from rowfit.table import cells
 from rowfit.table.cells import Reading
-from rowfit.table.layout import Sheet, read_for_training, read_sheet
+from rowfit.table.layout import Sheet, read_sheet
 
 Source: TypeAlias = Path | pd.DataFrame
 Values = dict[str, np.ndarray]  # by column: numbers, dates as days since 1970, or labels
@@ -86,14 +86,11 @@ def open_sheet(
     *,
     head_only: bool = False,
     names: Sequence[str] = (),  # columns to expect, which help to find a file's header
-    keep_text: bool = True,  # False lets a large file of plain numbers arrive as floats
 ) -> Sheet:
     if isinstance(source, pd.DataFrame):
         return Sheet.of(source.head(0) if head_only else source)
     require(isinstance(source, Path), f"A table is a path or a DataFrame, not {type(source)}.")
-    if keep_text:
-        return read_sheet(source, encoding, sheet, head_only=head_only, names=names)
-    return read_for_training(source, encoding, sheet)
+    return read_sheet(source, encoding, sheet, head_only=head_only, names=names)
 
 
 def _ready_numbers(

@@ -145,7 +145,7 @@ def use_model(run: Path, test: Path) -> tuple[float, float]:
 
 def reading(table: Path) -> tuple[float, float]:
     ours = min(
-        seconds(lambda: Table.infer(open_sheet(table, keep_text=False), Reading()))
+        seconds(lambda: Table.infer(open_sheet(table), Reading()))
         for _ in range(3)
     )
     return ours, min(seconds(pd.read_csv, table) for _ in range(3))

@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rowfit import host
 from rowfit.errors import InputError
 from rowfit.table.cells import stamps
 from rowfit.table.cells.common import TEXT, Reading, sample_of, tidy
 from rowfit.table.cells.dates import DAY_FIRST, MONTH_FIRST, read_dates, strptime, to_dates
+from rowfit.table.cells.forms import NOTHING, parse_amount
 from rowfit.table.cells.labels import to_labels
 from rowfit.table.cells.marks import decimal_mark
 from rowfit.table.cells.numbers import Cells, plain_numbers, read_numbers, to_numbers
 from rowfit.table.cells.parsing import kind_of, parse_date, parse_number
 
 Read = tuple[Any, Reading, list[str]]  # a column's values, how it was written, and notes
+GLANCE = 97  # cells. If these all agree, there is no need to look at more.
 
 
 def read_columns(
@@ -49,7 +52,9 @@ def read_columns(
             return read(name)
         return None
 
-    with ThreadPoolExecutor(4 if len(cells) > 50_000 else 1) as pool:  # Arrow frees the GIL.
+    with ThreadPoolExecutor(
+        host.cores() if len(cells) > 50_000 else 1
+    ) as pool:  # Arrow frees the GIL.
         attempts = zip(columns, pool.map(attempt, columns), strict=True)
         results = {name: result for name, result in attempts if result}
     # A second chance: another date column may have shown whether days or months come first.
@@ -117,6 +122,13 @@ def _read_column(column: pd.Series, flags: Reading, usual: Reading, separator: s
 
 def _vote(column: pd.Series) -> tuple[str, list[str]]:
     """What a sample of the filled cells holds, with a note if that was a close call."""
+    glance = [cell for cell in sample_of(column, GLANCE) if cell != ""]
+    seen = {kind_of(cell) for cell in glance}
+    if len(glance) > GLANCE / 2 and all(parse_amount(cell) == NOTHING for cell in glance):
+        if seen == {"word"}:
+            return "category", []
+        if seen == {"date"} and not any(str(cell)[:1].isalpha() for cell in glance):
+            return "date", []
     filled = column[column.astype(TEXT).str.strip().fillna("") != ""]
     cells = Cells.of(pd.Series(sample_of(filled, 2000), dtype=object))
     kinds = np.array([kind_of(cell) for cell in cells.texts], dtype="U6")

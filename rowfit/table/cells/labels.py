@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from rowfit.table.cells.common import TEXT, distinct
+from rowfit.table.cells.common import distinct
 
 BLANK = re.compile(
     r"|[-–—?.]+|n/?a|n\.a\.?|<na>|nat|null|none|nil|missing|\\n|[-+]?(nan|inf|infinity|∞)"
@@ -29,11 +28,13 @@ def truth_of(label: str) -> str:
 def to_labels(column: pd.Series) -> pd.Series:
     """Category names, spelled the same whether a file or a frame supplied them."""
     codes, cells = distinct(column)
-    labels = pa.array([label_of(cell) for cell in cells], pa.large_string()).take(codes)
-    return pd.Series(TEXT.__from_arrow__(labels), column.index, name=column.name, copy=False)
+    labels = np.array([label_of(cell) for cell in cells], dtype=object)[codes]
+    return pd.Series(labels, column.index, object, column.name, copy=False)
 
 
 def label_of(cell: Any) -> str:
+    if isinstance(cell, str) and cell.isascii() and cell.isalnum() and cell[-1] not in "eE":
+        return cell  # It is tidy already, and neither true nor false.
     if isinstance(cell, float | np.floating) and math.isfinite(cell) and cell == int(cell):
         return str(int(cell))
     text = clean(str(cell))

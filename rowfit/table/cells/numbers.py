@@ -183,9 +183,12 @@ def plain_numbers(
         return None
     if mark == ",":
         text = pc.replace_substring(text, ",", ".")
+    if not pc.min(lengths := pc.binary_length(text)).as_py():
+        text = pc.if_else(lengths.cast(pa.bool_()), text, None)
     try:
+        text[:20].cast(pa.float64())  # Arrow is slow to fail, so try a few first.
         numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:  # A few blanks or words shouldn't send a long column the slow way.
+    except pa.ArrowInvalid:  # A few words shouldn't send a long column the slow way.
         if len(column) < 1000 or kind_of(column.array[len(column) // 2]) in ("word", "date"):
             return None
         text = pc.ascii_trim_whitespace(text)
@@ -198,6 +201,8 @@ def plain_numbers(
             return None
         notes = report_unreadable(column.name, words, pc.sum(bare).as_py(), "numbers")
         numbers = pc.if_else(bare, text, None).cast(pa.float64())
+    if numbers.null_count == len(numbers):
+        return None
     values = np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
     values[np.isinf(values)] = np.nan
     return values, Reading(mark, unit=""), notes

@@ -1,7 +1,6 @@
 """From a file to a Sheet of cells. Start at sheet.py, which calls the other modules in order."""
 
-from rowfit.table.layout.large import read_for_training
 from rowfit.table.layout.names import name_key
 from rowfit.table.layout.sheet import Sheet, read_sheet
 
-__all__ = ["Sheet", "name_key", "read_for_training", "read_sheet"]
+__all__ = ["Sheet", "name_key", "read_sheet"]
