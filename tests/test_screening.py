@@ -115,3 +115,24 @@ def test_the_saved_table_still_names_them(capsys):
 def test_no_target_of_the_suite_is_touched():
     for path in (SHARED / "suite").glob("*.csv"):
         assert find(pd.read_csv(path).iloc[:, -1].to_numpy(float), is_target=True) == {}, path
+
+
+@pytest.mark.parametrize(("column", "factor"), [("y", 100), ("area", 1000)])
+@pytest.mark.parametrize("share", [0.03, 0.15])
+def test_many_rows_in_another_unit_are_slips_too(column, factor, share):
+    rows = houses(2000)
+    wrong = np.random.default_rng(1).random(2000) < share
+    rows.loc[wrong, column] *= factor
+    run = train_linear.train(train_linear.Settings(data=table(**rows)))
+    assert [(e["column"], e["count"]) for e in metrics(run)["extremes"]] == [(column, wrong.sum())]
+    new = houses(seed=1)
+    assert (rowfit.load(run).predict(new).prediction - new.y).pow(2).mean() ** 0.5 < 11
+
+
+@pytest.mark.parametrize("cause", ["kind", "area"])
+def test_far_rows_that_another_column_explains_are_real(cause):
+    rows = houses(2000)
+    large = rows.area > 192 if cause == "area" else rows.index % 30 == 0
+    rows.loc[large, "y"] *= 100
+    rows.insert(0, "kind", np.where(rows.index % 30 == 0, "factory", "flat"))
+    assert normalize.prepare(normalize.Settings(data=rows)).extremes == []
