@@ -187,15 +187,15 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 def make_optimizer(
     name: str, rate: Any, weight_decay: float, network: Network, weights: list[Tensor]
 ) -> Any:
-    optimizer = OPTIMIZERS[name](learning_rate=rate)
-    optimizer.weight_decay = weight_decay or None  # Left alone, AdamW would decay at its own rate.
     # Only the dense layers' weights and the curves decay: not biases, gates or a layer of yours.
     matrices = [layer.weights for layer in network.dense_layers]
     decaying = {v.ref() for v in (*matrices, *network.entrance.decaying)}  # type: ignore[attr-defined]
+    if OPTIMIZERS[name] is Muon:
+        return Muon(rate, weight_decay, weights, decaying, hidden={v.ref() for v in matrices[:-1]})
+    optimizer = OPTIMIZERS[name](learning_rate=rate)
+    optimizer.weight_decay = weight_decay or None  # Left alone, AdamW would decay at its own rate.
     optimizer.exclude_from_weight_decay([v for v in weights if v.ref() not in decaying])
     optimizer.build(weights)
-    if isinstance(optimizer, Muon):
-        optimizer.take_over(matrices[:-1])
     return optimizer
 
 
@@ -283,7 +283,7 @@ class Curves(tf.Module):
                 edges = np.unique(np.quantile(column, np.linspace(0, 1, bins + 1)))
             self.starts[j, : len(edges) - 1, 0] = edges[:-1]
             self.slopes[j, : len(edges) - 1, 0] = 1 / np.diff(edges)
-        self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True)
+        self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True).numpy()
         self.count = int(np.clip(self.MOST_IN_ALL // numbers, 1, self.MOST_EACH))
         first = rng.normal(0, size / self.PACE / bins**0.5, (numbers, members, self.count, bins))
         self.weights = variable(first.swapaxes(0, 1), "curves/weights")  # members first, as ever
@@ -301,24 +301,38 @@ class Curves(tf.Module):
             return tf.transpose(tf.reshape(curves, (numbers, members, count, -1)), (1, 0, 2, 3))
 
 
-class Muon(keras.optimizers.Adam):
+class Muon:
     """Adam, except that a hidden layer's step is made equally long in every direction.
 
     The method is Keller Jordan's. Keras's version takes single matrices, not stacks of members.
     """
 
-    def take_over(self, matrices: list[Tensor]) -> None:
-        self.recent = {matrix.ref(): tf.Variable(tf.zeros_like(matrix)) for matrix in matrices}
+    BETA_1, BETA_2 = 0.9, 0.99  # how long gradients and their squares are remembered
 
-    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        if variable.ref() not in self.recent:
-            super().update_step(gradient, variable, learning_rate)
-            return
-        momentum = self.recent[variable.ref()]
-        momentum.assign(0.9 * momentum + 0.1 * gradient)
-        direction = orthogonalize(0.9 * momentum + 0.1 * gradient)
-        size = 0.2 * max(variable.shape[1:]) ** 0.5  # about as long as Adam's step
-        variable.assign_sub(learning_rate * size * direction)
+    def __init__(
+        self, rate: Any, weight_decay: float, weights: list[Tensor], decaying: set, hidden: set
+    ) -> None:
+        self.rate, self.weight_decay = rate, weight_decay
+        self.decaying, self.hidden, self.steps = decaying, hidden, tf.Variable(0.0)
+        # For each of the weights: its recent gradients, and their squares
+        self.memory = [[tf.Variable(tf.zeros_like(v)) for _ in range(2)] for v in weights]
+
+    def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
+        step = self.steps.assign_add(1.0)
+        rate = self.rate(step - 1) if callable(self.rate) else tf.constant(self.rate)
+        kept = 1 - rate * self.weight_decay
+        adam = dict(lr=rate, beta1=self.BETA_1, beta2=self.BETA_2, epsilon=1e-8)
+        adam |= dict(beta1_power=self.BETA_1**step, beta2_power=self.BETA_2**step)
+        for v, gradient, (mean, square) in zip(weights, gradients, self.memory, strict=True):
+            if v.ref() in self.decaying:
+                v.assign(kept * v)
+            if v.ref() in self.hidden:
+                recent = mean.assign(self.BETA_1 * mean + gradient)
+                size = 0.2 * max(v.shape[1:]) ** 0.5  # about as long as Adam's step
+                v.assign_sub(rate * size * orthogonalize(self.BETA_1 * recent + gradient))
+            elif gradient is not None:  # One operation, where Keras's Adam traces twenty.
+                slots = dict(var=v.handle, m=mean.handle, v=square.handle)
+                tf.raw_ops.ResourceApplyAdam(grad=tf.convert_to_tensor(gradient), **slots, **adam)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -332,4 +346,4 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     return x
 
 
-OPTIMIZERS["muon"] = partial(Muon, beta_2=0.99, epsilon=1e-8)
+OPTIMIZERS["muon"] = Muon

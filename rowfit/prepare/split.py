@@ -69,13 +69,16 @@ def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
 
 
 def copy_keys(features: pd.DataFrame, target: np.ndarray) -> np.ndarray:
-    """Keys that are equal for rows that are copies of each other."""
+    """Keys that are equal for rows that may be copies of each other.
+
+    They go by the features alone. If rows were grouped by their targets too, finding a row's twin
+    in another block would tell a model that their targets differ.
+    """
     inputs = pd.util.hash_pandas_object(features, index=False).to_numpy()
-    keys = inputs ^ pd.util.hash_array(target)
-    distinct = len(pd.unique(keys))
+    distinct = len(pd.unique(inputs ^ pd.util.hash_array(target)))
     # Where a few settings are measured again and again, equal rows are honest repeats.
     repeats = distinct < 20 or distinct > 1.5 * len(pd.unique(inputs))
-    return np.arange(len(keys)) if repeats else keys
+    return np.arange(len(inputs)) if repeats else inputs
 
 
 def deal_blocks(order: np.ndarray, part: np.ndarray) -> np.ndarray:
