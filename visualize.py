@@ -14,7 +14,7 @@ from rowfit.explain.diagnosis import find_cap
 from rowfit.prepare.columns import Category
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.features import Feature
-from rowfit.prepare.scaling import is_long_tailed, skew
+from rowfit.prepare.scaling import Scale, is_long_tailed, skew
 from rowfit.settings import at_least
 from rowfit.text import number
 
@@ -83,7 +83,7 @@ def histogram(
 ) -> None:
     from rowfit.explain import plots
 
-    density, edges = np.histogram(values, bins, density=True)
+    density, edges = np.histogram(values, bin_edges(values, bins, feature), density=True)
     axes.stairs(density, edges, fill=True, color=plots.BLUE, alpha=0.35)
     axes.plot((edges[:-1] + edges[1:]) / 2, density, color=plots.BLUE, linewidth=1)
     grid, sigma = np.linspace(edges[0], edges[-1], 200), values.std() or np.nan
@@ -103,6 +103,19 @@ def histogram(
         axes.stairs(density[-1:], edges[-2:], fill=True, color=plots.RED)
     plots.caption(axes, name, note, plots.RED if warn else plots.GREY)
     plots.plain_numbers(axes.xaxis, most=4)
+
+
+def bin_edges(values: np.ndarray, bins: int, feature: Feature | None) -> np.ndarray:
+    """Even bins look like a comb if some hold one whole number and others two. So align them."""
+    scale, edges = feature.scale if feature else Scale(), np.histogram_bin_edges(values, bins)
+    raw = scale.undo(values)
+    if scale.method in ("clip", "binary") or np.mean(np.abs(raw - raw.round()) < 1e-6) < 0.9:
+        return edges
+    low, high = raw.min().round() - 0.5, raw.max().round() + 0.5
+    inner = np.floor(scale.undo(edges[1:-1])) + 0.5
+    if scale.offset is None:  # Without a log, they can all be equally wide too.
+        inner = np.arange(high, low, -np.ceil((high - low) / bins))
+    return scale.apply(np.unique([low, *inner, high]))
 
 
 def bars(axes: Any, flags: np.ndarray, features: list[Feature], column: Category) -> None:

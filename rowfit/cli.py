@@ -1,5 +1,6 @@
 """Running a script: flags from its dataclass, Ctrl-C, and errors without a traceback."""
 
+import codecs
 import io
 import os
 import signal
@@ -7,10 +8,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import tyro
 
 from rowfit.errors import InputError
+
+SPELLINGS = {"θ": "theta", "σ": "sigma", "λ": "lambda", "α": "alpha", "Σ": "sum ", "√": "sqrt "}
+SPELLINGS |= {"→": "->", "−": "-", "×": "x", "÷": "/", "²": "^2", "±": "+/-", "…": "..."}
 
 
 class _Output(io.TextIOWrapper):
@@ -25,10 +30,21 @@ class _Output(io.TextIOWrapper):
         return len(text)
 
 
+def _spell_out(error: Any) -> tuple[str, int]:
+    """For a letter that the output's encoding lacks. On Windows, a pipe's is often cp1252."""
+    letter = error.object[error.start]
+    is_a_line = "\u2500" <= letter <= "\u257f"  # of the boxes in --help
+    escaped = " " if is_a_line else letter.encode("unicode_escape").decode()
+    return SPELLINGS.get(letter, escaped), error.start + 1
+
+
 def run(function: Callable[..., object], settings: type, description: str | None) -> None:
     """Call `function` with the settings that the command line asks for."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A column's name must not crash an old console.
-        sys.stdout = _Output(sys.stdout.buffer, sys.stdout.encoding, "backslashreplace")
+    codecs.register_error("spell out", _spell_out)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout = _Output(sys.stdout.buffer, sys.stdout.encoding, "spell out")
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors="spell out")
     try:
         function(tyro.cli(settings, description=description))
     except (InputError, OSError) as error:

@@ -2,12 +2,20 @@
 
 import importlib
 import os
+import re
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+CHUNK = 4096  # rows at a time
+CHATTER = rb".*(absl::InitializeLog|oneDNN custom operations are on).*\n"
 
 
 @contextmanager
@@ -36,20 +44,60 @@ def on_all_cores(function: Callable[[Any], Any], items: Iterable[Any], worth_it:
         return list(pool.map(function, items))
 
 
+def in_chunks(
+    function: Callable[[slice], np.ndarray], rows: int, progress: bool = False
+) -> np.ndarray:
+    """Join `function`'s results for each chunk of rows, using all cores."""
+    chunks = [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
+    if len(chunks) <= 1:
+        return function(chunks[0]) if chunks else np.empty(0)
+    with ThreadPoolExecutor(cores()) as pool:
+        results = pool.map(function, chunks)
+        if progress:  # on a terminal, once it has taken a second
+            results = tqdm(results, total=len(chunks), delay=1, leave=False, disable=None)
+        return np.concatenate(list(results))
+
+
 def unless_set(**values: str) -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in values.items()}
+
+
+def wants_gpu() -> bool:
+    return os.environ.get("ROWFIT_GPU", "0") not in ("", "0")
+
+
+def has_tensorflow() -> bool:
+    return bool(find_spec("tensorflow"))
 
 
 def import_tensorflow() -> Any:
     """TensorFlow, without its start-up chatter."""
     if "tensorflow" in sys.modules:
         return importlib.import_module("tensorflow")
-    settings = unless_set(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
+    settings = unless_set(TF_CPP_MIN_LOG_LEVEL="3")
     # TensorFlow imports Keras, which fails if the backend that it is told to use isn't installed.
     if not find_spec(os.environ.get("KERAS_BACKEND") or "tensorflow"):
         settings["KERAS_BACKEND"] = "tensorflow"
-    with environment(**settings):
+    with environment(**settings), _without_chatter():
         import tensorflow
 
+        if not wants_gpu():  # It would take most of its memory, and runs would not repeat.
+            tensorflow.config.set_visible_devices([], "GPU")
         tensorflow.constant(0)  # The first tensor starts its devices and threads.
     return tensorflow
+
+
+@contextmanager
+def _without_chatter() -> Iterator[None]:
+    """No setting silences TensorFlow's first lines. So hold standard error back, and sift it."""
+    if sys.__stderr__ is None:  # There is none, as under pythonw.
+        yield
+        return
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), 2)
+            held.seek(0)
+            real.write(re.sub(CHATTER, b"", held.read()))

@@ -2,9 +2,12 @@
 
 import math
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+ON_WINDOWS = os.name == "nt"
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -31,8 +34,15 @@ def listed(items: Iterable[object], most: int = 10) -> str:
 
 
 def quote(text: object) -> str:
-    """One word of a command that the user may paste into a shell."""
-    word = shlex.quote(str(text))
-    if os.name == "nt" and word != str(text):
-        return '"' + str(text).replace('"', '""') + '"'
-    return word
+    """One word of a command that the user may paste into a shell: on Windows, PowerShell."""
+    word = str(text)
+    if not ON_WINDOWS:
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w\\/:.-]+", word):
+        return word
+    return "'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'"  # It takes curly quotes for quotes too.
+
+
+def command(*parts: object) -> str:
+    line = " ".join(map(quote, parts))
+    return f"& {line}" if ON_WINDOWS and line.startswith("'") else line

@@ -1,23 +1,60 @@
 """Make .venv and install into it. This needs nothing but Python itself."""
 
 import os
+import platform
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+OLDEST, NEWEST = (3, 11), (3, 14)  # the first for rowfit's sake, the second for TensorFlow's
+MACHINES = {"Linux": ("x86_64", "aarch64"), "Darwin": ("arm64",), "Windows": ("win-amd64",)}
 
 
 def set_up(*packages: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this is the one file that an old Python reads)
-        sys.exit(f"rowfit needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
-    if not list(PYTHON.parent.glob("pip*")):  # It comes last, so a half-made .venv is made again.
+    check_python()
+    if not is_ours(ROOT / ".venv"):
+        if (ROOT / ".venv").exists():
+            print("The .venv here is unfinished, or another Python made it. It is made again.")
         print("Making .venv and installing into it. This takes a few minutes, once.", flush=True)
-        venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
+        venv.create(ROOT / ".venv", clear=True, with_pip=True, symlinks=os.name != "nt")
     quiet = ("--quiet", "--disable-pip-version-check")
     run("-m", "pip", "install", *quiet, "-r", str(ROOT / "requirements.txt"), *packages)
+
+
+def check_python() -> None:
+    """Without this, pip would say only that it found no TensorFlow."""
+    if not OLDEST <= sys.version_info[:2] <= NEWEST or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        sys.exit(
+            "rowfit needs an ordinary Python {}.{} to {}.{}, ".format(*OLDEST, *NEWEST)
+            + f"and this is {sys.version.split(' (')[0]}. Install one, and run this with it."
+        )
+    system = platform.system()
+    machine = sysconfig.get_platform() if system == "Windows" else platform.machine()
+    is_musl = system == "Linux" and platform.libc_ver()[0] != "glibc"
+    if machine not in MACHINES.get(system, ()) or sys.maxsize < 2**32 or is_musl:
+        sys.exit(
+            f"TensorFlow isn't made for this Python ({system}, {machine}). It needs a 64-bit one, "
+            "on Linux with glibc, a Mac with Apple silicon, or Windows with an Intel or AMD "
+            "processor. On other machines, use a hosted notebook such as Colab."
+        )
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether this Python made that environment, and got as far as pip, which comes last."""
+    if Path(sys.prefix).resolve() == folder.resolve():
+        return True
+    if not list((folder / PYTHON.parent.name).glob("pip*")):
+        return False
+    question = "import os, sys; print(ascii((sys.version, os.path.realpath(sys.base_prefix))))"
+    try:
+        answer = subprocess.run([PYTHON, "-c", question], capture_output=True, text=True).stdout
+    except OSError:  # Its Python is gone.
+        return False
+    return answer.strip() == ascii((sys.version, os.path.realpath(sys.base_prefix)))
 
 
 def run(*arguments: str, folder: Path | None = None) -> None:

@@ -1,11 +1,13 @@
 """Set up .venv, then run the tests. Any arguments go to pytest."""
 
 import sys
-import tomllib
 
-from environment import ROOT, run, set_up
+from environment import ROOT, check_python, run, set_up
 
 if __name__ == "__main__":
+    check_python()
+    import tomllib  # An older Python lacks it.
+
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     set_up(*project["optional-dependencies"]["test"])
     run("-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", *sys.argv[1:], folder=ROOT)

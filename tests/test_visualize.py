@@ -51,3 +51,15 @@ def test_pages_hold_any_number_of_columns_with_any_names(drawn):
     assert [bar.get_width() for bar in drawn[3].patches] == pytest.approx([0.5, 0.5], abs=0.06)
     visualize.visualize(visualize.Settings(data=path))
     assert not Path("out/histograms_2.png").exists()
+
+
+@pytest.mark.parametrize("scaling", ["none", "linear", "z-score", "log"])
+def test_evenly_spread_whole_numbers_make_no_comb(scaling, drawn):
+    ages = np.tile(np.arange(1, 53), 40)
+    path = table(age=ages, y=np.random.default_rng(0).normal(size=len(ages)))
+    settings = visualize.Settings(data=path, scaling=scaling, test_size=0, validation_size=0)
+    visualize.visualize(settings)
+    density, edges, _ = drawn[1].patches[0].get_data()
+    numbers_in_each = np.diff(np.expm1(edges)) if scaling == "log" else np.diff(edges)
+    share_of_each_number = (density * np.diff(edges) / numbers_in_each)[1:-1]
+    assert len(density) > 15 and np.ptp(share_of_each_number) < 1e-9

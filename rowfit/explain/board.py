@@ -3,6 +3,7 @@
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,17 @@ from typing import Any
 from rowfit.backend import tf  # isort: skip (it has to load before TensorBoard's plug-ins do)
 
 import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.histogram.summary_v2 import histogram_pb
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.plugins.hparams import summary_v2 as hparams
 from tensorboard.plugins.image.metadata import create_summary_metadata
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
 
-from rowfit.text import quote, words
+from rowfit.text import command, words
 
 # HParams opens on five settings, and on the scores.
 FIRST = ["hidden_units", "learning_rate", "optimizer", "recipe", "steps"]
@@ -34,7 +39,7 @@ class Board:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.lock = folder, threading.Lock()
-        self.writers: dict[str, Any] = {}
+        self.writers: dict[str, RecordWriter] = {}
 
     def __enter__(self) -> "Board":
         return self
@@ -43,19 +48,27 @@ class Board:
         for writer in self.writers.values():
             writer.close()
 
-    def writer(self, subfolder: str = "") -> Any:
+    def event(self, subfolder: str = "", **content: Any) -> None:
+        """Python opens the files, because on Windows TensorFlow can't open a non-ASCII path."""
+        events = [Event(wall_time=time.time(), **content)]
         with self.lock:
             if subfolder not in self.writers:
-                path = str(self.folder / subfolder)
-                # Without a queue, TensorBoard shows each point as soon as it is written.
-                self.writers[subfolder] = tf.summary.create_file_writer(path, max_queue=0)
-            return self.writers[subfolder].as_default()
+                path = self.folder / subfolder / f"events.out.tfevents.{time.time():.0f}.rowfit"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                # Unbuffered, so that TensorBoard shows each point as soon as it is written.
+                self.writers[subfolder] = RecordWriter(path.open("ab", buffering=0))
+                events.insert(0, Event(wall_time=time.time(), file_version="brain.Event:2"))
+            for event in events:
+                self.writers[subfolder].write(event.SerializeToString())
 
     def write(self, summaries: Iterable[Any], step: int, subfolder: str = "") -> None:
-        """Summaries that NumPy made, in one call: far quicker than a tf.summary call for each."""
-        with self.writer(subfolder):
-            merged = b"".join(summary.SerializeToString() for summary in summaries)
-            tf.summary.experimental.write_raw_pb(merged, step)
+        merged = b"".join(summary.SerializeToString() for summary in summaries)
+        self.event(subfolder, step=step, summary=Summary.FromString(merged))
+
+    def tensor(self, tag: str, value: Any, about: Any) -> None:
+        content = Summary.Value(tag=tag, tensor=make_tensor_proto(value))
+        content.metadata.ParseFromString(about.SerializeToString())
+        self.write([Summary(value=[content])], 0)
 
     def scalars(self, values: Mapping[str, float], step: int, subfolder: str = "") -> None:
         with np.errstate(over="ignore"):  # A diverged cost doesn't fit TensorBoard's float32.
@@ -73,8 +86,7 @@ class Board:
 
     def graph(self, function: Any, *inputs: Any) -> None:
         traced = tf.function(function, autograph=False).get_concrete_function(*inputs)
-        with self.writer():
-            tf.summary.graph(traced.graph)
+        self.event(graph_def=traced.graph.as_graph_def().SerializeToString())
 
     def settings(self, values: Mapping[str, Any], scores: Mapping[str, float]) -> None:
         """One row of the HParams table, which takes only plain values."""
@@ -96,21 +108,18 @@ class Board:
         ]
         experiment = api_pb2.Experiment(hparam_infos=settings, metric_infos=scores)
         content = plugin_data_pb2.HParamsPluginData(experiment=experiment)
-        with self.writer():
-            tf.summary.write(
-                metadata.EXPERIMENT_TAG, 0, 0, metadata.create_summary_metadata(content)
-            )
+        self.tensor(metadata.EXPERIMENT_TAG, 0, metadata.create_summary_metadata(content))
 
     def picture(self, path: Path) -> None:
         png = path.read_bytes()
-        width, height = (str(int.from_bytes(png[at : at + 4])) for at in (16, 20))  # PNG's header
-        with self.writer():
-            tag = f"summary/{path.stem}"
-            tf.summary.write(tag, [width, height, png], 0, create_summary_metadata("", ""))
+        width, height = (
+            b"%d" % int.from_bytes(png[at : at + 4]) for at in (16, 20)
+        )  # PNG's header
+        self.tensor(f"summary/{path.stem}", [width, height, png], create_summary_metadata("", ""))
 
 
 def invitation(logdir: Path) -> str:
     """The command that opens TensorBoard, also where the environment has not been activated."""
     ours = shutil.which("tensorboard", path=Path(sys.executable).parent)
-    program = quote(ours) if ours and ours != shutil.which("tensorboard") else "tensorboard"
-    return f"To see the curves:\n  {program} --logdir {quote(logdir)}"
+    program = ours if ours and ours != shutil.which("tensorboard") else "tensorboard"
+    return f"To see the curves:\n  {command(program, '--logdir', logdir)}"

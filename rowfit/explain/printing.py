@@ -1,5 +1,6 @@
 """Printing paragraphs and tables."""
 
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -33,15 +34,7 @@ def print_table(
     """Text to the left and figures to the right. A long table is cut after `most` rows."""
     lines = [[_cell(value) for value in row] for row in [header, *rows[:most]]]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    is_text = [
-        all(
-            isinstance(row[j], str) and row[j].lstrip("-")[:1] not in "0123456789"
-            for row in rows
-            if row[j] != ""
-        )
-        for j in range(len(header))
-    ]
-    is_text[0] = True
+    is_text = text_columns(rows, len(header))
     print()
     for line in lines:
         pads = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
@@ -50,9 +43,20 @@ def print_table(
     print(f"... and {len(rows) - most:,} more\n" if len(rows) > most else "", end=end)
 
 
+def text_columns(rows: Sequence[Sequence[Any]], count: int) -> list[bool]:
+    """The first column, and any that holds some cell that is no figure."""
+
+    def is_text(cell: Any) -> bool:
+        return isinstance(cell, str) and cell.lstrip("-+<")[:1] not in "0123456789"
+
+    return [j == 0 or any(is_text(row[j]) for row in rows) for j in range(count)]
+
+
 def _cell(value: Any) -> str:
     text = number(value) if isinstance(value, float) else str(value)
-    return "".join(c if c.isprintable() else " " for c in text)
+    text = "".join(c if c.isprintable() else " " for c in text)
+    encoding = sys.stdout.encoding or "utf-8"  # A letter that it lacks is spelled out, and wider.
+    return text.encode(encoding, sys.stdout.errors or "strict").decode(encoding)
 
 
 def _width(text: str) -> int:

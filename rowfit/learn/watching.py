@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from rowfit import host
 from rowfit.backend import tf
 from rowfit.errors import Diverged
 from rowfit.learn import loop
@@ -113,8 +115,13 @@ class History:
 
 def side_by_side(jobs: Sequence[Callable[[], T]], stop: threading.Event) -> list[T]:
     """Train each team in a thread. TensorFlow releases Python's lock while it works."""
+
+    def run(job: Callable[[], T]) -> T:  # The program may have started TensorFlow with a GPU.
+        with nullcontext() if host.wants_gpu() else tf.device("CPU"):
+            return job()
+
     with ThreadPoolExecutor(len(jobs)) as pool:
-        futures = [pool.submit(job) for job in jobs]
+        futures = [pool.submit(run, job) for job in jobs]
         try:
             while wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION).not_done:
                 for future in filter(Future.done, futures):

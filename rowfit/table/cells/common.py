@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from rowfit.errors import InputError
 
-TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+with pd.option_context("future.infer_string", True):  # It has another name in each pandas.
+    TEXT: Any = pd.Series([""]).dtype  # Arrow's strings, with NaN for a blank
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""Other people's Pythons, platforms, shells and consoles."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import pytest
+
+import environment
+from conftest import ROOT, python, table, wavy
+from rowfit import host, text
+
+
+@pytest.mark.parametrize(
+    ("version", "system", "machine", "problem"),
+    [
+        ((3, 11), "Linux", "aarch64", None),
+        ((3, 14), "Darwin", "arm64", None),
+        ((3, 12), "Windows", "win-amd64", None),
+        ((3, 10), "Linux", "x86_64", "3.11 to 3.14"),
+        ((3, 15), "Linux", "x86_64", "3.11 to 3.14"),
+        ((3, 12), "Darwin", "x86_64", "Apple silicon"),
+        ((3, 12), "Windows", "win-arm64", "Intel or AMD"),
+    ],
+)
+def test_a_python_without_tensorflow_is_refused(version, system, machine, problem, monkeypatch):
+    monkeypatch.setattr(
+        environment, "sys", MagicMock(wraps=sys, version_info=version, maxsize=2**63)
+    )
+    monkeypatch.setattr("platform.system", lambda: system)
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.36"))
+    monkeypatch.setattr("sysconfig.get_platform", lambda: machine)
+    environment.sys.version = "3"
+    if not problem:
+        assert environment.check_python() is None
+        return
+    monkeypatch.setattr(environment, "ROOT", Path.cwd())
+    with pytest.raises(SystemExit, match=problem):
+        environment.set_up()
+    assert not Path(".venv").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell script")
+def test_only_a_venv_that_this_python_finished_is_kept(monkeypatch):
+    folder = Path(".venv").resolve()
+    monkeypatch.setattr(environment, "PYTHON", folder / "bin/python")
+    venv.create(folder, symlinks=True)
+    assert not environment.is_ours(folder)
+    (folder / "bin/pip").touch()
+    assert environment.is_ours(folder)
+    environment.PYTHON.unlink()
+    assert not environment.is_ours(folder)
+    environment.PYTHON.write_text("#!/bin/sh\necho \"('3.9.1', '/opt/other')\"")
+    environment.PYTHON.chmod(0o755)
+    assert not environment.is_ours(folder)
+
+
+@pytest.mark.parametrize("asked", ["", "1"])
+def test_a_gpu_is_hidden_unless_it_is_asked_for(asked, monkeypatch):
+    fake, real = MagicMock(), __import__
+    monkeypatch.delitem(sys.modules, "tensorflow", raising=False)
+    monkeypatch.setenv("ROWFIT_GPU", asked)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "builtins.__import__", lambda n, *a: fake if n == "tensorflow" else real(n, *a)
+        )
+        host.import_tensorflow()
+    calls = [name for name, *_ in fake.method_calls]
+    assert calls == ["config.set_visible_devices"] * (not asked) + ["constant"]
+
+
+def test_commands_are_quoted_for_powershell_on_windows(monkeypatch):
+    monkeypatch.setattr(text, "ON_WINDOWS", True)
+    assert text.command(r"C:\a\t.exe", "--logdir", r"out\runs") == r"C:\a\t.exe --logdir out\runs"
+    assert text.command(r"C:\My Work\t.exe", "it's $x") == r"& 'C:\My Work\t.exe' 'it''s $x'"
+
+
+def test_piped_output_is_readable_in_cp1252():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    for flags in ([], ["--help"]):
+        command = [sys.executable, ROOT / "train_linear.py", *flags]
+        said = subprocess.run(command, env=environment, capture_output=True).stdout.decode("cp1252")
+        assert "theta" in said and "\\u" not in said
+    rows = table(**{"가격": range(9), "y": range(9)})
+    assert r"\uac00" in python(ROOT / "normalize.py", "--data", rows, PYTHONIOENCODING="cp1252")
+
+
+@pytest.mark.skipif(not shutil.which("taskset") or host.cores() < 2, reason="needs two cores")
+def test_results_do_not_depend_on_the_number_of_cores():
+    program = (
+        "import pandas, rowfit; t = pandas.read_csv('table.csv'); x = t[['a', 'b']]; "
+        "print(rowfit.Regressor(steps=60).fit(x, t.y).predict(x).tolist())"
+    )
+    table(**wavy(11_000))
+    one = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-c", program]
+    alone = subprocess.run(one, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True)
+    assert (alone.stdout.decode() == python("-c", program)) is True
