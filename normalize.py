@@ -28,6 +28,7 @@ class TableSettings(Base):
     categorical: tuple[str, ...] = AUTO  # numbers that are really labels, such as postcodes
     text: tuple[str, ...] = AUTO  # use the words of these columns; most such are found anyway
     ratios: tuple[str, ...] = AUTO  # new columns, each NAME=TOP/BOTTOM
+    products: tuple[str, ...] = AUTO  # new columns, each NAME=ONE*OTHER, such as a square
     missing: tuple[str, ...] = AUTO  # codes that stand for a blank; ones like -999 are found anyway
     keep_extremes: bool = AUTO  # take even -999 and absurd values at face value
     sheet: str = AUTO  # of a workbook; AUTO takes the first visible table
@@ -54,7 +55,7 @@ DEFAULTS: dict[str, Any] = dict(
     data=HOUSING, encoding="utf-8", scaling="auto", test_size=0.15, split_seed=0
 )
 DEFAULTS |= dict(features=(), drop=(), categorical=(), ratios=(), column_scaling=())
-DEFAULTS |= dict(text=(), missing=(), keep_extremes=False)
+DEFAULTS |= dict(text=(), products=(), missing=(), keep_extremes=False)
 HOUSING_RATIO = ("total_rooms", "population")  # The housing table gets this ratio as a column.
 
 

@@ -40,11 +40,13 @@ class Settings(normalize.Settings):
     clip_norm: float = AUTO  # the longest gradient allowed; 0: no limit
     initializer: str = AUTO  # tutorial, glorot or lecun
     seed: int = AUTO  # for the first weights and the batches
+    name: str = ""  # a word for the run's folder
 
     # The extras, which docs/method.md explains
 
     schedule: str = AUTO  # how the learning rate falls: constant, linear or cosine
     weight_decay: float = AUTO  # shrinks the weights at each step
+    shrinkage: float = AUTO  # where weight_decay is AUTO, it is shrinkage / rows^0.7
     length: float = AUTO  # where steps is AUTO, it is length × √rows
     rounds: int = AUTO  # while the held-out error is still falling, train again, 3 times as long
     keep_best: bool = AUTO  # end with the weights that did best on held-out rows
@@ -92,19 +94,23 @@ RECIPES: dict[str, dict[str, Any]] = {
                             optimizer="adagrad", learning_rate=0.05, steps=500, batch_size=50),
 }
 DEFAULTS = dict(
-    hidden_units=(64, 64), optimizer="muon", learning_rate=0.04, l2=0.0, dropout=0.0, clip_norm=0.0,
-    initializer="lecun", seed=0, schedule="linear", keep_best=True, standardize=True,
-    target_unit=0.0, gates=True, teams=("local", "sharp", "smooth"), least_squares=True, pauses=20,
+    optimizer="muon", learning_rate=0.04, l2=0.0, dropout=0.0, clip_norm=0.0, initializer="lecun",
+    seed=0, schedule="linear", keep_best=True, standardize=True, target_unit=0.0, pauses=20,
+    teams=("local", "sharp", "smooth"), least_squares=True,
 )
 TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains three networks that differ.
-    "local":  dict(activation="silu", loss="mse",   neighbours=32, bins=0,  curve_size=0.3,
-                   length=6.0,  log_target=False),
-    "sharp":  dict(activation="relu", loss="huber", neighbours=0,  bins=32, curve_size=1.5,
-                   length=12.0, log_target=False),
-    "smooth": dict(activation="silu", loss="huber", neighbours=0,  bins=32, curve_size=0.3,
-                   length=12.0, log_target=True),
-    "plain":  dict(activation="silu", loss="huber", neighbours=32, bins=32, curve_size=0.3,
-                   length=12.0, log_target=True),
+    "local": dict(
+        hidden_units=(64, 64), activation="silu", loss="huber", log_target=True, gates=True,
+        neighbours=32, bins=32, curve_size=0.3, length=6.0, shrinkage=20.0),
+    "sharp": dict(
+        hidden_units=(64, 64), activation="relu", loss="huber", log_target=False, gates=False,
+        neighbours=0, bins=64, curve_size=3.0, length=12.0, shrinkage=8.0),
+    "smooth": dict(
+        hidden_units=(32, 32), activation="silu", loss="mse", log_target=True, gates=True,
+        neighbours=0, bins=16, curve_size=0.3, length=12.0, shrinkage=10.0),
+    "plain": dict(
+        hidden_units=(64, 64), activation="silu", loss="huber", log_target=True, gates=True,
+        neighbours=32, bins=32, curve_size=0.3, length=12.0, shrinkage=20.0),
 }
 
 # Unless you name a table, the tutorials' recipes take theirs, and count in thousands of dollars.
@@ -131,9 +137,9 @@ def train(settings: Settings) -> Path:
     plans = plan_teams(settings, data)
     from rowfit.explain import board, network_run, progress
 
-    config = scores.configuration(plans, data)
+    config = scores.configuration(plans, data, typed(settings))
     network_run.announce(config, typed(settings))
-    run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}", config)
+    run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}_{settings.name}", config)
     with board.Board(run) as log:
         with cli.patience() as stop:  # Ctrl-C ends the training, and the model is still saved.
             with progress.Progress(log, config["plans"]) as on_pause:
@@ -258,8 +264,9 @@ def with_recipe(settings: Settings) -> Settings:
     table = TUTORIALS.get(settings.recipe, {}) if settings.data is AUTO else {}
     filled = fill(settings, table, RECIPES[settings.recipe], DEFAULTS)
     check(filled)
+    layers = {len(fill(filled, TEAMS[name]).hidden_units) for name in filled.teams}
     require(
-        settings.activation is AUTO or len(settings.activation) in (1, len(filled.hidden_units)),
+        settings.activation is AUTO or len(settings.activation) in (1, *layers),
         "Give one --activation for all layers, or one for each of --hidden-units.",
     )
     return filled
@@ -280,7 +287,7 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
     for name in shared.teams:
         plan = fill(shared, TEAMS[name])
         plan = fill(plan, {} if plan.steps is AUTO else {"rounds": 1})
-        plan = fill(plan, by_size(rows, plan.length))
+        plan = fill(plan, by_size(rows, plan))
         plan = fill(plan, {"jit": plan.steps >= WORTH_COMPILING})
         one_of(plan, activation=improving.ACTIVATIONS, initializer=improving.INITIALIZERS)
         one_of(plan, loss=improving.LOSSES, optimizer=improving.OPTIMIZERS)
@@ -292,13 +299,13 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
     return plans
 
 
-def by_size(rows: int, length: float) -> dict[str, Any]:
-    steps = int(length * max(rows, 250) ** 0.5)  # longer on more rows, but not in proportion
+def by_size(rows: int, plan: Settings) -> dict[str, Any]:
+    steps = int(plan.length * max(rows, 250) ** 0.5)  # longer on more rows, but not in proportion
     return {
         "steps": steps,
         "rounds": 2 if rows < 10_000 else 1,  # On more rows, one is long enough.
         "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
-        "weight_decay": round(20 / rows**0.7, 4),  # Small tables need more.
+        "weight_decay": round(plan.shrinkage / rows**0.7, 4),  # Small tables need more.
         "members": 5 if rows < LARGE else 1,
     }
 
@@ -306,7 +313,7 @@ def by_size(rows: int, length: float) -> dict[str, Any]:
 def check(settings: Settings) -> None:
     at_least(settings, 1, "steps", "length", "rounds", "members", "pauses", "hidden_units")
     at_least(settings, 0, "seed", "batch_size", "neighbours", "bins", "curve_size", "target_unit")
-    at_least(settings, 0, "learning_rate", "weight_decay", "l2", "clip_norm")
+    at_least(settings, 0, "learning_rate", "weight_decay", "shrinkage", "l2", "clip_norm")
     require(0 <= settings.dropout < 1, "--dropout is a share, from 0 to below 1.")
     require((settings.neighbours or 0) <= 256, "--neighbours is at most 256.")
     one_of(settings, teams=TEAMS)

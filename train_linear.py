@@ -1,6 +1,7 @@
 """Step 4. Linear regression by gradient descent, checked against the exact solution."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,11 @@ class Settings(normalize.TableSettings, inherit_edits=False):
     epochs: int = 400  # steps of gradient descent, each on all rows
     learning_rate: float = AUTO  # α; AUTO is 0.3, or less where the cost curves too sharply
     l2: float = 0.0  # λ: the cost is mean squared error + λ × mean(θ²), without the bias
+    log_target: bool = False  # fit the log of the target, so that effects multiply
     use_descent: bool = False  # report and save descent's θ, not the exact one
     seed: int = 0  # for the first θ
     jit: bool = False  # compile with XLA, which pays from some thousands of epochs
+    name: str = ""  # a word for the run's folder
 
 
 EXAMPLE_HOUSE = (2104, 3)  # square feet and bedrooms, priced at the end for the default table
@@ -38,31 +41,35 @@ LARGE = 200_000  # cells
 def train(settings: Settings) -> Path:
     """Load, descend, solve exactly, save and explain. Returns the run's folder."""
     data = load(settings)
-    exact = least_squares.solve(data.x, data.y, settings.l2)
-    settings = fill(settings, {"learning_rate": min(0.3, 1 / exact.largest_curvature())})
+    fitted = linear.as_fitted(data, settings.log_target)
+    exact = least_squares.solve(fitted.x, fitted.y, settings.l2)
+    asked, settings = (
+        list(typed(settings)),
+        fill(settings, {"learning_rate": min(0.3, 1 / exact.largest_curvature())}),
+    )
     # TensorFlow takes seconds to load, so it waits until the table has been read.
     from rowfit.explain import board, linear_run
 
-    config = vars(settings) | data.request.record()
-    run = runs.create(settings.out / "runs", "linear", config)
+    config = vars(settings) | data.request.record() | {"typed": asked}
+    run = runs.create(settings.out / "runs", f"linear_{settings.name}", config)
     with board.Board(run) as log:
-        x, y = design_matrix(data, exact)
+        x, y = design_matrix(fitted, exact)
         path, costs = descend(x, y, settings)
         log.curve("cost J", costs)
         log.graph(lambda x, theta: cost(x, y, theta, settings.l2), x, path[-1])
         check_descent(path, exact, settings)
 
         theta = path[-1] if settings.use_descent else exact.theta
-        outcome = make_model(data, exact, theta, settings.l2)
-        metrics = scores.of_line(outcome, data, exact, theta, path[-1])
+        outcome = make_model(data, exact, theta, settings)
+        metrics = scores.of_line(outcome, fitted, exact, theta, path[-1])
         metrics["learning_rate"] = settings.learning_rate
         runs.finish(run, outcome.model, metrics)
 
-        linear_run.print_coefficients(exact, metrics)
+        linear_run.print_coefficients(exact, metrics, settings.log_target)
         if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
-            price = least_squares.predict(exact.in_raw_units(theta), np.array(EXAMPLE_HOUSE))
+            price = outcome.model.predict_scaled(np.array([EXAMPLE_HOUSE]))[0]
             print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
-        linear_run.explain(run, log, outcome, data, exact, costs, metrics)
+        linear_run.explain(run, log, outcome, data, exact, costs, config, metrics)
         linear_run.log_settings(log, config, metrics)
     print(f"Saved {run}. {board.invitation(run.parent)}")
     return run
@@ -133,15 +140,17 @@ def check_descent(path: np.ndarray, exact: Solution, settings: Settings) -> None
 
 
 def make_model(
-    data: Dataset, exact: Solution, theta: np.ndarray, l2: float
+    data: Dataset, exact: Solution, theta: np.ndarray, settings: Settings
 ) -> trials.Outcome[linear.LinearFit]:
     """Add intervals, and where the table calls for it, see how later rows and new entities fare."""
+    assemble = partial(linear.assemble, penalty=settings.l2, log_target=settings.log_target)
 
     def fit_again(rows: Dataset, _: object) -> linear.LinearFit:
-        solution = least_squares.solve(rows.x, rows.y, l2)
-        return linear.assemble(rows, solution, solution.theta, l2)
+        y = linear.as_fitted(rows, settings.log_target).y
+        solution = least_squares.solve(rows.x, y, settings.l2)
+        return assemble(rows, solution, solution.theta)
 
-    return trials.run(data, lambda rows: linear.assemble(rows, exact, theta, l2), fit_again)
+    return trials.run(data, lambda rows: assemble(rows, exact, theta), fit_again)
 
 
 if __name__ == "__main__":

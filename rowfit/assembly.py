@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rowfit import calibration
+from rowfit.host import in_chunks
 from rowfit.learn import blending
 from rowfit.learn.examples import Examples
 from rowfit.learn.folds import Folds, sample
@@ -14,7 +15,7 @@ from rowfit.learn.held_out import HeldOut, optimism
 from rowfit.learn.inputs import Preprocessor
 from rowfit.learn.least_squares import rmse
 from rowfit.learn.predictors import Blend, Predictor
-from rowfit.model import Model, clues, in_chunks
+from rowfit.model import Model, StoredRows, clues
 
 if TYPE_CHECKING:
     from rowfit.learn.watching import History
@@ -74,23 +75,29 @@ def assemble(histories: "list[History]", examples: Examples) -> Fit:
     groups = data.table.values.get(data.request.group_column or "") if data.table else None
     clusters = None if groups is None else groups[data.split.validation]
     by_name = {p.name: float(weight) for p, weight in zip(predictors, weights, strict=True)}
-    scored = HeldOut(y[:n], held[:n], clusters, flattery)
+    bounds = calibration.bounds(model, _clues(model, examples, validation), held[:n])
+    scored = HeldOut(y[:n], held[:n], clusters, flattery, bounds)
+    if preprocessor.neighbours:
+        lines = data.lines[~data.split.test][folds.stored]
+        model = replace(model, stored=StoredRows(lines, data.line_word, examples.y[folds.stored]))
     return Fit(model, histories, examples, by_name, rmse((fitted - y)[is_fitted]), scored)
 
 
 def _calibrated(
     model: Model, examples: Examples, rows: np.ndarray, held: np.ndarray, flattery: float
 ) -> Model:
-    folds, x, near = examples.folds, examples.x[rows], None
-    if model.preprocessor.neighbours and examples.inputs.near is not None:
-        near = examples.inputs.near[rows, folds.holders[rows]][:, None]
-
     def predict(altered: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _as_if_new(model, folds, altered, rows[places])
+        return _as_if_new(model, examples.folds, altered, rows[places])
 
-    return calibration.calibrate(
-        model, x, examples.y[rows], held, clues(x, near), predict, flattery
-    )
+    x, y, known = examples.x[rows], examples.y[rows], _clues(model, examples, rows)
+    return calibration.calibrate(model, x, y, held, known, predict, flattery)
+
+
+def _clues(model: Model, examples: Examples, rows: np.ndarray) -> np.ndarray:
+    """Those of held-out `rows`, each as the member that holds it out sees them."""
+    near = examples.inputs.near if model.preprocessor.neighbours else None
+    own = None if near is None else near[rows, examples.folds.holders[rows]][:, None]
+    return clues(examples.x[rows], own)
 
 
 def _as_if_new(

@@ -1,4 +1,4 @@
-"""Giving a model its intervals and its range, from rows that it held out."""
+"""Giving a model its intervals, its range and its background, from rows that it held out."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rowfit.learn import widening
+from rowfit.host import in_chunks
+from rowfit.learn import shapley, widening
 from rowfit.learn.inputs import REACH
 from rowfit.learn.intervals import Intervals
-from rowfit.model import Model
+from rowfit.model import COVERAGE, Model
 from rowfit.prepare import entities
 from rowfit.prepare.dataset import Dataset
 
@@ -50,4 +51,16 @@ def calibrate(
     wider = widening.measure(model.encoder, x, y, prediction - y, sizes, retry)
     # The prediction follows a value up to REACH past the range, whose middle is as far again.
     furthest = 2.0 * REACH if model.preprocessor.trend else None
-    return replace(model, intervals=intervals, widening=replace(wider, furthest=furthest))
+    wider, usual = replace(wider, furthest=furthest), shapley.background(model.encoder, x, y)
+    return replace(model, intervals=intervals, widening=wider, background=usual)
+
+
+def bounds(model: Model, clues: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+    """[2, rows]: the intervals of held-out rows whose predictions are known already."""
+
+    def chunk(rows: slice) -> np.ndarray:
+        assert model.intervals
+        below, above, _ = model.intervals.offsets(clues[rows], prediction[rows], COVERAGE)
+        return np.column_stack([-below, above])
+
+    return model.limited(prediction + in_chunks(chunk, len(prediction)).T)

@@ -15,11 +15,11 @@ PACKAGE = Path(__file__).resolve().parent
 # A wheel keeps the scripts inside the package. In a checkout they lie beside it.
 HOME = PACKAGE / "_project" if (PACKAGE / "_project").exists() else PACKAGE.parent
 STEPS = ["normalize", "visualize", "train_dnn", "train_linear"]
-SCRIPTS = ["predict", "plateau", "compare_optimizers", "compare_scalings", "lat_long"]
-SCRIPTS += ["learning_rates", "sweep"]
+SCRIPTS = ["predict", "explain", "runs", "plateau", "compare_optimizers", "compare_scalings"]
+SCRIPTS += ["lat_long", "learning_rates", "sweep"]
 COMMANDS = {name: f"{name}.py" for name in STEPS} | {name: f"scripts/{name}.py" for name in SCRIPTS}
-FILES = [*COMMANDS.values(), "improving.py", "scripts/experiment.py", "data/README.md"]
-FILES += ["data/california_housing.csv", "data/sacramento_homes.csv"]
+FILES = [*COMMANDS.values(), "improving.py", "scripts/experiment.py", "scripts/new_rows.py"]
+FILES += ["data/README.md", "data/california_housing.csv", "data/sacramento_homes.csv"]
 TRAINING = ("normalize", "improving", "train_dnn")  # These import each other.
 _importing = threading.RLock()
 USAGE = f"""rowfit SCRIPT [--help]  runs one of: {", ".join(COMMANDS)}

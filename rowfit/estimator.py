@@ -15,12 +15,13 @@ from rowfit import console, files, runs
 from rowfit.errors import Caution, require
 from rowfit.explain import scores
 from rowfit.prepare.request import NAMES
+from rowfit.settings import typed
 from rowfit.table import Unread
 
 normalize, train_dnn = console.scripts("normalize", "train_dnn")
 
 # fit() is handed its rows, and trains on them all, so these settings have no meaning here.
-NOT_HERE = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data")
+NOT_HERE = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data", "name")
 # Edits to the network in train_dnn.py count. Those in normalize.py are about another table.
 DEFAULTS = {
     field.name: None if field.name in NAMES else field.default
@@ -56,7 +57,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         plans = train_dnn.plan_teams(settings, data)
         outcome = train_dnn.fit_and_try(plans, data)
         self.model_ = outcome.model
-        self.config_ = scores.configuration(plans, data)
+        self.config_ = scores.configuration(plans, data, typed(settings))
         self.metrics_ = scores.of_network(outcome, data, interrupted=False)
         return self
 

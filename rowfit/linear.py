@@ -1,11 +1,12 @@
 """From a linear fit to a Model, by way of its leave-one-out errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from rowfit import calibration
+from rowfit.errors import require
 from rowfit.learn import least_squares
 from rowfit.learn.folds import sample
 from rowfit.learn.held_out import HeldOut, optimism
@@ -24,23 +25,48 @@ class LinearFit:
     held_out: HeldOut  # every row, by a fit that leaves it out
 
 
-def assemble(data: Dataset, exact: Solution, theta: np.ndarray, penalty: float) -> LinearFit:
-    coefficients = exact.in_raw_units(theta)
-    blend = Blend([Line("least squares", coefficients[None])], [1.0])
-    encoder = with_guesses(data.encoder, data.table, data.x) if data.table else data.encoder
-    model = Model(encoder, Preprocessor(), blend, calibration.target_range(data))
-    held, together = _held_out(data, exact, penalty)
+def as_fitted(data: Dataset, log_target: bool) -> Dataset:
+    """The table with the target that the line is fitted to."""
+    if not log_target:
+        return data
+    first = np.argmin(data.y > 0)
+    require(
+        data.y[first] > 0,
+        f"--log-target needs every target above 0, and {data.line_word} {data.lines[first]} "
+        f"has {data.y[first]:g}.",
+    )
+    return replace(data, y=np.log(data.y))
+
+
+def assemble(
+    data: Dataset, exact: Solution, theta: np.ndarray, penalty: float, log_target: bool
+) -> LinearFit:
+    coefficients, fitted = exact.in_raw_units(theta), as_fitted(data, log_target)
+    held, together = _held_out(fitted, exact, penalty)
     # If θ is descent's, its distance from the exact fit adds to each error.
     held += least_squares.predict(coefficients - exact.in_raw_units(), data.x)
+    if log_target:  # The exponential of a mean log is too low. Duan's smearing makes up for that.
+        errors = fitted.y - least_squares.predict(coefficients, data.x)
+        smearing = np.log(np.mean(np.exp(errors)))
+        coefficients[0], held = coefficients[0] + smearing, held + smearing
+    line = Line("least squares", coefficients[None], log_target)
+    encoder = with_guesses(data.encoder, data.table, data.x) if data.table else data.encoder
+    model = Model(encoder, Preprocessor(), Blend([line], [1.0]), calibration.target_range(data))
 
     rows = sample(np.ones(len(held), bool), calibration.MOST_ROWS)
     x, y, some = data.x[rows], data.y[rows], held[rows]
 
     def predict(altered: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return model.limited(some[places] + (altered - x[places]) @ coefficients[1:]), altered
+        moved = some[places] + (altered - x[places]) @ coefficients[1:]
+        return model.limited(line.in_target_units(moved)), altered
 
-    calibrated = calibration.calibrate(model, x, y, model.limited(some), x, predict)
-    return LinearFit(calibrated, HeldOut(data.y, held, together, optimism(len(theta), len(held))))
+    prediction = line.in_target_units(held)
+    model = calibration.calibrate(model, x, y, model.limited(prediction[rows]), x, predict)
+    if not log_target:  # For a straight line, the mean row stands exactly for all rows.
+        model = replace(model, background=exact.mean[None])
+    bounds = calibration.bounds(model, data.x, model.limited(prediction))
+    flattery = optimism(len(theta), len(held))
+    return LinearFit(model, HeldOut(data.y, prediction, together, flattery, bounds))
 
 
 def _held_out(data: Dataset, exact: Solution, penalty: float) -> tuple[np.ndarray, np.ndarray]:
@@ -51,6 +77,7 @@ def _held_out(data: Dataset, exact: Solution, penalty: float) -> tuple[np.ndarra
             others = least_squares.solve(data.x[~rows], data.y[~rows], penalty)
             held[rows] = least_squares.predict(others.in_raw_units(), data.x[rows])
         return held, data.table.values[data.request.group_column]
-    together = pd.factorize(split.copy_keys(pd.DataFrame(data.x, copy=False), data.y))[0]
+    keys = split.copy_keys(pd.DataFrame(data.x, copy=False), data.y)
+    together = pd.Series(data.y).groupby([keys, data.y], sort=False).ngroup().to_numpy()
     copies = np.bincount(together)[together]
     return data.y - exact.leave_one_out(data.x, data.y, copies), together

@@ -3,8 +3,7 @@
 import os
 import reprlib
 import warnings
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
@@ -12,20 +11,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from rowfit import host
+from rowfit import files
 from rowfit.errors import Caution, InputError, require
+from rowfit.host import in_chunks
+from rowfit.learn import shapley
 from rowfit.learn.inputs import Drift, Inputs, Preprocessor
 from rowfit.learn.intervals import Intervals, check_coverage
 from rowfit.learn.predictors import Blend
 from rowfit.learn.widening import Widening
-from rowfit.prepare import entities, unfamiliar
+from rowfit.prepare import entities, mixing, unfamiliar
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.unfamiliar import Unfamiliar
 from rowfit.table import Reading, Source, Table, Unread, open_sheet
 
-CHUNK = 4096  # rows at a time
+COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """Which rows of the table the neighbours are."""
+
+    lines: np.ndarray
+    line_word: str
+    targets: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,25 +46,38 @@ class Model:
     intervals: Intervals | None = None  # These two come from `calibration`.
     widening: Widening | None = None
     drift: Drift | None = None
+    background: np.ndarray | None = None  # made-up matrix rows, against which `explain` measures
+    stored: StoredRows | None = None
 
-    def predict(self, rows: Any, coverage: float = 0.9, cautions: bool = False) -> pd.DataFrame:
+    def predict(
+        self, rows: Any, coverage: float = COVERAGE, cautions: bool = False
+    ) -> pd.DataFrame:
         """The columns prediction, lower and upper, with a DataFrame's own index.
 
         `rows` is a DataFrame, a file's path, a dict of one row or of columns, or a list of dicts.
         Cells that are blank, new or out of range give a warning; `cautions` adds a column of them.
         """
-        source = _as_source(rows)
-        sheet = open_sheet(source, names=self.encoder.expected_names)
-        table = self.encoder.read(sheet, Reading(), with_target=False)
-        for note in table.notes:
-            if isinstance(note, Unread):
-                warnings.warn(note, stacklevel=2)
+        table, index = self._read(rows)
         columns, found = self.predict_table(table, coverage)
         if found:
             warnings.warn(unfamiliar.summary(found), Caution, stacklevel=2)
         if cautions:
             columns["caution"] = unfamiliar.cautions(found, len(table))
-        return pd.DataFrame(columns, index=getattr(source, "index", None))
+        return pd.DataFrame(columns, index=index)
+
+    def explain(self, rows: Any) -> pd.DataFrame:
+        """A baseline, and each column's contribution. A row sums to its prediction."""
+        table, index = self._read(rows)
+        return self.explain_table(table).set_axis(range(len(table)) if index is None else index)
+
+    def _read(self, rows: Any) -> tuple[Table, pd.Index | None]:
+        source = _as_source(rows)
+        sheet = open_sheet(source, names=self.encoder.expected_names)
+        table = self.encoder.read(sheet, Reading(), with_target=False)
+        for note in table.notes:
+            if isinstance(note, Unread):
+                warnings.warn(note, stacklevel=3)
+        return table, getattr(source, "index", None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """TensorFlow's graphs can't be pickled, so a model travels as the files of a run."""
@@ -85,6 +107,19 @@ class Model:
         lower, upper = self.limited(prediction - below), self.limited(prediction + above)
         return {"prediction": prediction, "lower": lower, "upper": upper}, found
 
+    def explain_table(self, table: Table) -> pd.DataFrame:
+        usual = self.encoder.typical_row()[None] if self.background is None else self.background
+        x, start = self.encoder.transform(table), self._unlimited(usual).mean()
+        shares = shapley.contributions(self._unlimited, self.encoder, x, usual)
+        # Where a limit cuts the way short, every share shrinks alike.
+        baseline, way = self.limited(start), shares.sum(axis=1, keepdims=True)
+        shortened = self.limited(start + way) - baseline
+        is_cut = (self.limited(start + way) != start + way) | (baseline != start)
+        shares *= np.divide(shortened, way, out=np.ones_like(way), where=is_cut & (way != 0))
+        names = list(mixing.originals(self.encoder))
+        values = np.column_stack([np.full(len(x), baseline), shares])
+        return pd.DataFrame(values, columns=[files.free_name("baseline", names), *names])
+
     def estimate(self, x: np.ndarray, coverage: float, progress: bool = False) -> np.ndarray:
         """[4, rows]: predictions, how far their bounds lie below and above, and usual errors."""
 
@@ -98,7 +133,10 @@ class Model:
         return in_chunks(chunk, len(x), progress).reshape(-1, 4).T
 
     def predict_scaled(self, x: np.ndarray) -> np.ndarray:
-        return self.limited(in_chunks(lambda rows: self.by_member(x[rows])[0].mean(axis=0), len(x)))
+        return self.limited(in_chunks(lambda rows: self._unlimited(x[rows]), len(x)))
+
+    def _unlimited(self, x: np.ndarray) -> np.ndarray:
+        return self.by_member(x)[0].mean(axis=0)
 
     def by_member(
         self, x: np.ndarray, shown: np.ndarray | None = None
@@ -133,17 +171,3 @@ def _as_source(rows: Any) -> Source:
         f"predict takes a DataFrame, a path, a dict or a list of dicts, not {reprlib.repr(rows)}.",
     )
     return pd.DataFrame([dict(row) for row in rows])
-
-
-def in_chunks(
-    function: Callable[[slice], np.ndarray], rows: int, progress: bool = False
-) -> np.ndarray:
-    """Join `function`'s results for each chunk of rows, using all cores."""
-    chunks = [slice(start, start + CHUNK) for start in range(0, rows, CHUNK)]
-    if len(chunks) <= 1:
-        return function(chunks[0]) if chunks else np.empty(0)
-    with ThreadPoolExecutor(host.cores()) as pool:
-        results = pool.map(function, chunks)
-        if progress:  # on a terminal, once it has taken a second
-            results = tqdm(results, total=len(chunks), delay=1, leave=False, disable=None)
-        return np.concatenate(list(results))

@@ -10,7 +10,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import train_linear
-from rowfit import cli, runs
+from rowfit import cli, linear, runs
 from rowfit.explain.printing import print_table
 from rowfit.learn import least_squares
 from rowfit.learn.least_squares import Solution
@@ -27,7 +27,7 @@ class Settings(train_linear.Settings):
 def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     """Returns the costs [seeds, epochs] at each rate."""
     at_least(settings, 0, "shares")
-    data = train_linear.load(settings)
+    data = linear.as_fitted(train_linear.load(settings), settings.log_target)
     folder = experiment.start("learning_rates", settings)
     exact = least_squares.solve(data.x, data.y, settings.l2)
     limit, lowest = 2 / exact.largest_curvature(), exact.cost(exact.theta)

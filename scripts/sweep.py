@@ -35,7 +35,7 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
     """Returns the results, best first."""
     at_least(settings, 0, "trials")
     one_of(settings, recipe=train_dnn.RECIPES)
-    searchable = {field.name for field in fields(train_dnn.Settings)} - {"recipe", "seed"}
+    searchable = {field.name for field in fields(train_dnn.Settings)} - {"recipe", "seed", "name"}
     unknown = grid.keys() - searchable
     require(not unknown, f"These can't be searched: {', '.join(unknown)}.")
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]

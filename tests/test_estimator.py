@@ -57,7 +57,8 @@ def test_any_dtypes_quietly_and_through_pickle_and_a_folder(capfd):
     assert (copy.predict(new.iloc[:, ::-1]) == predicted).all()
     interval = fitted.predict_interval(new)
     assert interval.index.equals(new.index)
-    assert rowfit.load(copy.save("saved")).predict(new).equals(interval)
+    exported = rowfit.load(copy.save("saved")).predict(new)  # ONNX rounds differently.
+    assert exported.to_numpy() == pytest.approx(interval.to_numpy(), abs=1e-5)
     with pytest.raises(InputError, match="exists already"):
         fitted.save("saved")
 
@@ -66,7 +67,7 @@ def test_it_gives_the_results_of_train_dnn():
     rows = pd.DataFrame(wavy()).round(6).assign(kind=list("pqr") * 200)[["kind", "a", "b", "y"]]
     run = train_dnn.train(train_dnn.Settings(data=table(**rows), test_size=0))
     fitted = Regressor().fit(rows.iloc[:, :-1], rows.y)
-    assert fitted.predict_interval(rows).equals(rowfit.load(run).predict(rows))
+    assert rowfit.load(fitted.save("saved")).predict(rows).equals(rowfit.load(run).predict(rows))
 
 
 def test_pipelines_searches_and_clones():

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.api import OLS, add_constant
 
 import rowfit
 import train_linear
 from conftest import SHARED, metrics, needs_shared, table, wavy
-from rowfit.errors import Diverged
-from rowfit.learn import least_squares
+from rowfit.errors import Diverged, InputError
+from rowfit.learn import inference, least_squares
 from train_linear import Settings, train
 
 
@@ -142,3 +143,63 @@ def test_more_columns_than_rows_is_explained():
     x = np.random.default_rng(0).normal(size=(9, 5))
     run = train(Settings(data=table(**{f"c{j}": column for j, column in enumerate(x)})))
     assert "more coefficients (9) than rows (5)" in metrics(run)["findings"]["wide"]
+
+
+@given(st.integers(0, 999), st.sampled_from([12, 60, 5000]))
+def test_inference_agrees_with_statsmodels(seed, rows):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(50, [1, 10, 1000], (rows, 3))
+    y = x @ [1, 0.1, 0] + rng.normal(size=rows) * (1 + np.abs(x[:, 0] - 50))
+    ours, theirs = inference.figures(least_squares.solve(x, y), x, y), OLS(y, add_constant(x)).fit()
+    assert ours["t_value"] == pytest.approx(theirs.tvalues)
+    assert ours["p_value"] == pytest.approx(theirs.pvalues, rel=1e-5, abs=1e-200)
+    assert ours["confidence_interval"] == pytest.approx(theirs.conf_int())
+    assert ours["robust_standard_error"] == pytest.approx(theirs.HC3_se)
+
+
+def test_a_log_target_with_products_is_recorded_by_name_and_predicts_the_mean():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(0, 2, (2, 4000))
+    mean_log = 1 + a * b - 0.5 * a**2
+    y = np.exp(mean_log + rng.normal(0, 0.5, 4000))
+    rows = pd.DataFrame({"a": a, "b*2": b, "y": y})
+    products = ("ab=a*b*2", "aa = a * a", "aaa=a*a*a")
+    run = train(Settings(data=table(**rows), log_target=True, products=products))
+    result, names = metrics(run), ["a", "b*2", "ab", "aa", "aaa"]
+    theirs = OLS(np.log(y), add_constant(np.column_stack([a, b, a * b, a * a, a**3]))).fit()
+    for key, values in {
+        "coefficients": theirs.params,
+        "p_values": theirs.pvalues,
+        "robust_standard_errors": theirs.HC3_se,
+        "confidence_intervals": theirs.conf_int(),
+    }.items():
+        assert np.array([result[key][name] for name in names]) == pytest.approx(values[1:], 1e-5)
+    predicted = rowfit.load(run).predict(rows)
+    assert predicted.prediction.to_numpy() == pytest.approx(np.exp(mean_log + 0.125), rel=0.1)
+    assert rows.y.between(predicted.lower, predicted.upper).mean() == pytest.approx(0.9, abs=0.02)
+    error = (predicted.prediction - y).pow(2).mean() ** 0.5
+    assert error < result["leave_one_out_rmse"] < 1.02 * error
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        ({"log_target": True}, "line 3 has 0"),
+        ({"products": "p=a*y"}, "give the target away"),
+        ({"products": "p=a*__import__('os').mkdir('ran')"}, "is not a column"),
+        ({"products": "p=a**2"}, "is not a column"),
+        ({"products": "p=a*a", "ratios": "p=a/a"}, "a name of its own"),
+    ],
+)
+def test_mistakes_in_a_formula_or_a_log(settings, problem):
+    with pytest.raises(InputError, match=problem):
+        train(Settings(data=table(a=[1, 2, 3, 4], y=[1, 0, 3, 4]), **settings))
+    assert not Path("ran").exists()
+
+
+def test_shrunk_or_unsettled_coefficients_get_no_p():
+    rows = wavy()
+    path = table(a=rows["a"], twice=2 * rows["a"], b=rows["b"], y=rows["y"])
+    plain = metrics(train(Settings(data=path)))
+    assert [p is None for p in plain["p_values"].values()] == [True, True, False]
+    assert set(metrics(train(Settings(data=path, l2=1.0)))["p_values"].values()) == {None}

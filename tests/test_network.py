@@ -267,3 +267,24 @@ def test_intervals_cover_nine_in_ten_and_widen_where_the_model_is_less_sure():
     assert width[noisy].mean() > 1.8 * width[~noisy].mean()
     far = model.predict(pd.DataFrame({"a": [0.5, 3], "b": 0.5}))
     assert np.diff(far.upper - far.lower) > 1
+
+
+def test_the_gap_between_two_nearly_equal_columns_is_found():
+    def trips(seed):
+        rng = np.random.default_rng(seed)
+        start, length = rng.uniform(0, 5000, 1500), rng.uniform(1, 10, 1500)
+        return pd.DataFrame({"start": start, "end": start + length, "y": (length - 5) ** 2})
+
+    new = trips(1)
+    model = rowfit.load(train_dnn.train(train_dnn.Settings(data=table(**trips(0)))))
+    assert (model.predict(new).prediction - new.y).std() < 0.05 * new.y.std()
+
+
+def test_rows_that_tie_by_chance_do_not_teach_a_false_rule():
+    def counts(seed):
+        rng = np.random.default_rng(seed)
+        x = pd.DataFrame(rng.geometric(0.75, (900, 7)), columns=list("abcdefg"))
+        return x.assign(y=rng.poisson(0.12 * x.a))
+
+    (result, _), new = fit(data=counts(0), teams="local"), counts(1)
+    assert (result.model.predict(new).prediction - new.y).pow(2).mean() < new.y.var()

@@ -16,6 +16,7 @@ import rowfit
 import train_dnn
 import train_linear
 from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
+from rowfit import files
 from rowfit.errors import InputError
 from rowfit.learn import intervals
 
@@ -247,3 +248,32 @@ def test_a_scaled_table_saved_in_format_1_keeps_opening():
     )
     assert np.column_stack([data.x, data.y]) == pytest.approx(expected.iloc[:, :-1].to_numpy())
     assert (data.split.validation == (expected.split == "validation")).all()
+
+
+def test_a_lacking_target_and_a_finished_run_come_first_and_a_better_run_is_named(capsys):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 200))
+    path = table(a=a, b=b, rent=a - b, price=a + 3 * b + rng.normal(0, 0.1, 200))
+
+    def line(target, *features, **more):
+        settings = train_linear.Settings(data=path, target=target, features=features, **more)
+        return train_linear.train(settings)
+
+    def chosen(text):
+        capsys.readouterr()
+        predicted(text)
+        return (said := capsys.readouterr().out).split()[1], said
+
+    good, poor, cut_short = (
+        line("price", "a", "b", name="both: a/b"),
+        line("price", "a"),
+        line("price", "b"),
+    )
+    files.write_json(cut_short / "metrics.json", metrics(cut_short) | {"interrupted": True})
+    rent = line("rent", "a", "b")
+    assert good.name.endswith("_linear_both_a_b")
+    assert chosen("a,b\n1,2\n")[0] == chosen("a,b,rent,price\n1,2,3,4\n")[0] == str(rent)
+    run, said = chosen("a,b,rent\n1,2,3\n")
+    assert run == str(poor) and f"add --run {good}" in said
+    assert "clearly better" not in chosen("a\n1\n")[1]
+    assert chosen("b\n1\n")[0] == str(cut_short)

@@ -9,6 +9,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import onnx
 import pandas as pd
 import pytest
 
@@ -84,8 +85,11 @@ def test_the_docs_own_layer_trains_beside_others_and_is_saved():
     [run], new = Path("out/runs").iterdir(), pd.DataFrame(wavy(seed=1))
     model = rowfit.load(run)
     assert (model.predict(new).prediction - new.y).std() < 0.4
-    gains = [v for v in model.blend.teams[0].graph.owner.weights if "gain" in v.name]
-    assert len(gains) == 2 and gains[0].numpy().std() > 0.01
+    arrays = map(
+        onnx.numpy_helper.to_array, onnx.load(run / "networks/sharp.onnx").graph.initializer
+    )
+    gains = [array for array in arrays if array.size == 5 * 64 and abs(array.mean() - 1) < 0.3]
+    assert len(gains) == 2 and gains[0].std() > 0.01
 
 
 def test_the_docs_link_only_to_files_that_exist():
@@ -129,7 +133,7 @@ def test_edits_take_effect_and_the_saved_model_outlives_them():
         console.init(Path("mine"))
     shutil.rmtree("mine")
 
-    assert b"Sin" in (run / "networks/saved_model.pb").read_bytes()
+    assert b"Sin" in (run / "networks/plain.onnx").read_bytes()
     assert config(run)["optimizer"] == "nadam"
     tested = pd.read_csv("table.csv")[pd.read_csv("out/scaled.csv").split == "test"]
     errors = rowfit.load(run).predict(tested[["a"]]).prediction - tested.y

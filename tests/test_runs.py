@@ -1,6 +1,7 @@
 """Run folders: what TensorBoard finds in them, and that nothing is lost when things go wrong."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -83,10 +84,12 @@ def test_hparams_opens_on_the_scores_and_holds_the_values_really_used():
     assert columns.metric_infos[0].name.tag == "scores/validation_rmse"
     row = hparams(run)
     assert (row["batch_size"].number_value, row["steps"].number_value) == (128, int(12 * 510**0.5))
-    assert row["loss"].string_value == "mse / huber"
+    assert row["loss"].string_value == "huber / mse"
 
 
-@pytest.mark.parametrize("broken", ["diagnosis.of_table", "report.draw", "board.Board.histograms"])
+@pytest.mark.parametrize(
+    "broken", ["diagnosis.of_table", "report.draw", "page.write", "board.Board.histograms"]
+)
 @pytest.mark.parametrize("trainer", [train_dnn, train_linear])
 def test_a_failure_in_explaining_never_costs_the_model(broken, trainer, monkeypatch, capsys):
     monkeypatch.setattr(f"rowfit.explain.{broken}", lambda *_: 1 / 0)
@@ -124,7 +127,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter():
 
 @posix
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
-def test_ctrl_c_keeps_a_usable_run_and_a_killed_run_is_never_picked(how):
+def test_ctrl_c_keeps_a_usable_run_that_loses_to_a_finished_one_and_a_killed_run_is_never_picked(
+    how,
+):
     path = table(**wavy())
     earlier = train_linear.train(train_linear.Settings(data=path))
     flags = ["--data", path, "--teams", "plain", "--steps", "99999999", "--schedule", "constant"]
@@ -139,8 +144,11 @@ def test_ctrl_c_keeps_a_usable_run_and_a_killed_run_is_never_picked(how):
     finally:
         child.kill()
     newest = runs.newest_for(Path("out"), lambda names: open_sheet(path, names=names))[0]
-    assert (newest == earlier) == (how == "SIGKILL")
+    assert newest == earlier
+    assert len(runs.finished(Path("out"))[0]) == 1 + (how == "SIGINT")
     if how == "SIGINT":
+        shutil.rmtree(earlier)
+        newest = runs.newest_for(Path("out"), lambda names: open_sheet(path, names=names))[0]
         rows = pd.DataFrame(wavy(seed=1))
         assert metrics(newest)["interrupted"]
         assert (rowfit.load(newest).predict(rows).prediction - rows.y).std() < 0.3
@@ -227,3 +235,22 @@ def test_help_and_input_errors_need_no_tensorflow(name):
 def test_the_first_two_steps_need_no_tensorflow():
     done = script("visualize.py", env=without_tensorflow())
     assert done.returncode == 0 and Path("out/scaled.csv").exists()
+
+
+def test_the_list_of_runs_shows_only_what_differs():
+    path = table(**wavy())
+    for changes in ({}, {"learning_rate": 0.03, "name": "bold"}, {"drop": "b"}):
+        train_dnn.train(train_dnn.Settings(data=path, recipe="adam", steps=50, **changes))
+    line = train_linear.train(train_linear.Settings(data=path))
+    shutil.copytree(ROOT / "tests/saved/1/network", "out/runs/old")
+    done = script("scripts/runs.py", env=without_tensorflow())
+    assert (done.returncode, done.stderr) == (0, "")
+    rows = [row for row in done.stdout.splitlines() if row.startswith("20")]
+    assert [re.findall(r"\w+=[^,]*", row) for row in rows] == [
+        ["drop=-", "learning_rate=0.009"],
+        ["drop=-", "learning_rate=0.03"],
+        ["drop=b", "learning_rate=0.009"],
+        [],
+    ]
+    assert "dnn-adam_bold" in rows[1] and "*" in rows[1] and "y from sales.csv" in done.stdout
+    assert float(rows[3].split()[1]) == pytest.approx(metrics(line)["leave_one_out_rmse"], 1e-3)

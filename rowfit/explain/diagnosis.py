@@ -87,19 +87,19 @@ def _of_curves(fit: "Fit", plan: Plan, baseline: float) -> Iterator[Finding]:
 
 
 def of_line(
-    data: Dataset, exact: Solution, descended: np.ndarray, errors: np.ndarray, epochs: int
+    data: Dataset, exact: Solution, descended: np.ndarray, epochs: int, score: float, mean: float
 ) -> Iterator[Finding]:
-    """`errors` are the leave-one-out errors."""
+    """`score` and `mean` are the leave-one-out RMSE of the line and of the mean."""
     tied = [data.encoder.features[j].name for j in np.flatnonzero(exact.collinear())]
     if len(exact.theta) > exact.rows:
         yield finding("wide", count=len(exact.theta), rows=exact.rows)
     elif tied:
         yield finding("collinear", names=listed(tied, 12))
-    mean = data.y.std() * exact.rows / (exact.rows - 1)  # its leave-one-out RMSE
-    if rmse(errors) > 0.98 * mean:
-        yield score_finding("mean", rmse(errors), mean)
-    reached, best = np.sqrt([exact.mse(descended), exact.mse(exact.theta)])
-    if reached > 1.01 * best + 0.001 * mean:
+    if score > 0.98 * mean:
+        yield score_finding("mean", score, mean)
+    flat = np.append(exact.theta[0], 0 * exact.theta[1:])
+    reached, best, spread = np.sqrt([exact.mse(theta) for theta in (descended, exact.theta, flat)])
+    if reached > 1.01 * best + 0.001 * spread:
         evidence = f"descent's RMSE is {number(reached)}, and the exact solution's {number(best)}"
         yield finding("improving", evidence=evidence, flag=f"--epochs {10 * epochs}")
 
@@ -145,8 +145,9 @@ def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
             name = features[likeness.argmax()].column
             yield finding("leak", name=name, likeness=likeness.max(), quoted=quote(name))
     r_squared, effects = line.r_squared(line.theta), np.abs(line.theta[1:])
+    least = effects.max() / 100
     if r_squared > 0.999 and line.rows > 2 * len(line.theta):
-        main = [features[j].column for j in np.argsort(-effects)[:3] if effects[j] > y.std() / 100]
+        main = [features[j].column for j in np.argsort(-effects)[:3] if effects[j] > least]
         yield finding("exact", r_squared=r_squared, names=", ".join(map(repr, dict.fromkeys(main))))
     if lost := [extreme for extreme in data.extremes if extreme.column == data.encoder.target]:
         count, where = (

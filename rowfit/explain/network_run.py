@@ -9,9 +9,8 @@ import numpy as np
 
 from rowfit import runs
 from rowfit.assembly import Fit
-from rowfit.explain import diagnosis, findings, report, scores
+from rowfit.explain import diagnosis, findings, handover, report, scores
 from rowfit.explain.board import SCORES, Board
-from rowfit.explain.importance import importance
 from rowfit.explain.printing import optional, print_table, say
 from rowfit.explain.scores import Values
 from rowfit.learn import least_squares
@@ -26,7 +25,7 @@ SHOWN = ("hidden_units", "activation", "loss", "optimizer", "learning_rate", "st
 
 def announce(config: Values, typed: Mapping[str, Any]) -> None:
     """Print the settings that a course teaches, and any others that the user typed."""
-    names = [*SHOWN, *(n for n in typed if n not in (*SHOWN, *NAMES, "recipe", "out"))]
+    names = [*SHOWN, *(n for n in typed if n not in (*SHOWN, *NAMES, "recipe", "out", "name"))]
     shared = {name: _brief(name, config[name]) for name in names if config[name] is not None}
     say(f"Recipe {config['recipe']}: {describe(shared)}")
     for team, plan in config["plans"].items():
@@ -60,9 +59,9 @@ def explain(
         runs.write_metrics(run, metrics)
     with optional("logging to TensorBoard"):
         _log(log, outcome.fit, config, metrics)
-    with optional("report.png"):
-        _draw(run / "report.png", outcome, config, metrics)
-        log.picture(run / "report.png")
+    handover.write(run, log, outcome, data, metrics, _subject(outcome.fit, config, metrics))
+    if runs.needs_tensorflow(run):
+        say("A layer can't be exported to ONNX, so predicting with this run needs TensorFlow.")
 
 
 def diagnose(outcome: Outcome[Fit], data: Dataset, config: Values, metrics: Values) -> Values:
@@ -96,7 +95,7 @@ def _log(log: Board, fit: Fit, config: Values, metrics: Values) -> None:
     log.scalars({"rmse": fit.held_out.rmse}, last, "validation")
 
     plans, row = list(config["plans"].values()), {}
-    for name in config.keys() - {"plans", "out"}:
+    for name in config.keys() - {"plans", "out", "typed"}:
         values = list(dict.fromkeys(_brief(name, p.get(name, config[name])) for p in plans))
         row[name] = values[0] if len(values) == 1 else " / ".join(map(words, values))
     row |= {"steps": last, "data": metrics["table"]}
@@ -107,20 +106,25 @@ def _log(log: Board, fit: Fit, config: Values, metrics: Values) -> None:
     log.graph(leader.network.__call__, *example)
 
 
-def _draw(path: Path, outcome: Outcome[Fit], config: Values, metrics: Values) -> None:
-    fit, validation = outcome.fit, outcome.scores["validation"]
-    examples, target = fit.examples, metrics["target"]
-    rows = np.flatnonzero(examples.folds.is_validation)
-    lines = {
-        "the mean": metrics.get("mean_baseline_rmse", examples.y.std()),
-        "least squares": metrics.get("linear_baseline_rmse", 0.0),
-    }
-    report.draw(
-        path,
+def _subject(fit: Fit, config: Values, metrics: Values) -> handover.Subject:
+    examples = fit.examples
+    mean, line = (
+        metrics.get("mean_baseline_rmse", examples.y.std()),
+        metrics.get("linear_baseline_rmse"),
+    )
+    lines = {"the mean": mean} | ({} if line is None else {"least squares": line})
+    return handover.Subject(
         f"{metrics['table']}, recipe {config['recipe']}",
-        target,
-        partial(report.learning_curves, histories=fit.histories, baselines=lines, target=target),
-        validation.y,
-        validation.prediction,
-        importance(fit.predict_held_out, examples.x, examples.y, rows, examples.encoder),
+        "validation",
+        dict(zip(("always the mean", "a straight line"), lines.values(), strict=False)),
+        partial(
+            report.learning_curves,
+            histories=fit.histories,
+            baselines=lines,
+            target=metrics["target"],
+        ),
+        fit.predict_held_out,
+        examples.x,
+        examples.y,
+        np.flatnonzero(~examples.folds.trains.all(axis=1)),
     )

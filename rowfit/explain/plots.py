@@ -1,5 +1,6 @@
 """What every picture shares: colours, fonts, number formats, and saving."""
 
+import io
 import logging
 import warnings
 from pathlib import Path
@@ -107,10 +108,15 @@ def show() -> None:
 
 
 def save(picture: Any, path: Path) -> None:
-    with files.whole(path) as scratch, warnings.catch_warnings(record=True) as caught:
+    with files.whole(path) as scratch:
+        scratch.write_bytes(as_png(picture, path.name))
+
+
+def as_png(picture: Any, where: str) -> bytes:
+    content = io.BytesIO()
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        picture.savefig(scratch, format="png", pil_kwargs={"compress_level": 3})
+        picture.savefig(content, format="png", pil_kwargs={"compress_level": 3})
     if any("missing from font" in str(warning.message) for warning in caught):
-        print(
-            f"Some letters in {path.name} have no font here. Noto Sans CJK covers the usual ones."
-        )
+        print(f"Some letters in {where} have no font here. Noto Sans CJK covers the usual ones.")
+    return content.getvalue()

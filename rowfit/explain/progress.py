@@ -60,10 +60,10 @@ class Progress:
                 return
             fitted, held = (errors[~np.isnan(errors[:, 0])] for errors in np.stack(each, axis=-1))
             weights = blending.best_weights(held, [blending.DOUBT] * len(each))
-            self.point(self.next, rmse(fitted @ weights), rmse(held @ weights))
+            self._point(self.next, rmse(fitted @ weights), rmse(held @ weights))
             self.next += self.gap
 
-    def point(self, step: int, train: float, validation: float) -> None:
+    def _point(self, step: int, train: float, validation: float) -> None:
         self.log.scalars({"rmse": train}, step, "train")
         self.log.scalars({"rmse": validation}, step, "validation")
         self.bar.set_postfix_str(f"held-out RMSE {number(validation)}", False)

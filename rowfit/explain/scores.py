@@ -1,11 +1,12 @@
 """What a run records: its settings for config.json, and its scores for metrics.json."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rowfit.explain.printing import print_table
+from rowfit.learn import inference
 from rowfit.learn.held_out import HeldOut
 from rowfit.learn.least_squares import Solution
 from rowfit.prepare.dataset import Dataset
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 Values = dict[str, Any]
 
 
-def configuration(plans: Mapping[str, object], data: Dataset) -> Values:
+def configuration(plans: Mapping[str, object], data: Dataset, typed: Iterable[str] = ()) -> Values:
     """The settings really used. One on which the teams differ is None."""
     each = {
         team: {name: value for name, value in vars(plan).items() if name not in NAMES}
@@ -29,7 +30,7 @@ def configuration(plans: Mapping[str, object], data: Dataset) -> Values:
     shared = {
         k: v if all(plan[k] == v for plan in each.values()) else None for k, v in first.items()
     }
-    return data.request.record() | shared | {"plans": each}
+    return data.request.record() | shared | {"plans": each, "typed": list(typed)}
 
 
 def of_network(outcome: Outcome["Fit"], data: Dataset, interrupted: bool) -> Values:
@@ -48,15 +49,17 @@ def of_line(
 ) -> Values:
     """`theta` is the one that is saved."""
     names = [feature.name for feature in data.encoder.features]
-    raw, doubt = exact.in_raw_units(theta), exact.standard_errors()
+    raw, doubts = exact.in_raw_units(theta), {}
+    for kind, values in inference.figures(exact, data.x, data.y).items():
+        doubts[f"intercept_{kind}"] = values[0]
+        doubts[f"{kind}s"] = dict(zip(names, values[1:], strict=True))
     return {
         **_of_any(outcome, data, "leave_one_out"),
         "theta": theta,
         "descent_theta": descended,
         "intercept": raw[0],
         "coefficients": dict(zip(names, raw[1:], strict=True)),
-        "intercept_standard_error": doubt[0],
-        "standard_errors": dict(zip(names, doubt[1:], strict=True)),
+        **doubts,
         "cost": exact.cost(theta),
         "r_squared": exact.r_squared(theta),
     }
@@ -82,6 +85,14 @@ def _parts(outcome: Outcome[Any], data: Dataset, validation: str) -> dict[str, H
 
 def print_held_out(outcome: Outcome[Any], data: Dataset, validation: str = "validation") -> None:
     """Every held-out score with its doubt, and what was done about the target's range."""
+    print_table(*held_out_table(outcome, data, validation))
+    for remark in remarks(outcome):
+        print(f"{remark}\n")
+
+
+def held_out_table(
+    outcome: Outcome[Any], data: Dataset, validation: str
+) -> tuple[list[str], list[list[Any]]]:
     rows = []
     for name, held_out in _parts(outcome, data, validation).items():
         if trial := outcome.trials.get(name):
@@ -91,11 +102,12 @@ def print_held_out(outcome: Outcome[Any], data: Dataset, validation: str = "vali
         explained = "-" if np.isnan(figures["r_squared"]) else f"{figures['r_squared']:.3f}"
         sizes = figures["rmse"], doubt, figures["mae"], explained, number(figures["bias"], 3)
         rows.append([name, f"{figures['rows']:,}", *sizes])
-    print_table(["held out", "rows", "RMSE", "95% range", "MAE", "R²", "bias"], rows)
+    return ["held out", "rows", "RMSE", "95% range", "MAE", "R²", "bias"], rows
+
+
+def remarks(outcome: Outcome[Any]) -> Iterator[str]:
     if outcome.refitted:
-        print("These scores look forward in time. The saved model was then fitted on all rows.\n")
-    low, high = outcome.model.limits
-    if sides := [
-        f"{word} {v:,g}" for word, v in (("below", low), ("above", high)) if v is not None
-    ]:
-        print(f"No prediction or bound goes {' or '.join(sides)}; --target-range changes that.\n")
+        yield "These scores look forward in time. The saved model was then fitted on all rows."
+    limits = zip(("below", "above"), outcome.model.limits, strict=True)
+    if sides := [f"{word} {limit:,g}" for word, limit in limits if limit is not None]:
+        yield f"No prediction or bound goes {' or '.join(sides)}; --target-range changes that."

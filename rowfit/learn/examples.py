@@ -7,6 +7,7 @@ import numpy as np
 
 from rowfit.errors import require
 from rowfit.learn import least_squares, neighbours
+from rowfit.learn.differences import Differences
 from rowfit.learn.folds import Folds, sample
 from rowfit.learn.inputs import Means, Preprocessor, Trend
 from rowfit.learn.member_means import member_means
@@ -38,9 +39,10 @@ class Examples:
         by_mean = Means(places, self.y[train].mean(), self.y[train].std()) if len(places) else None
         x = by_mean.without(self.x) if by_mean else self.x
         self.lines, trend = self._fit_lines(x, raw, means, by_mean) if with_lines else ([], None)
-        self.preprocessor = Preprocessor(
-            Standardizer.fit(x[train]), standardize, trend, None, by_mean
-        )
+        some = raw[sample(train)]
+        gaps = Differences.fit(by_mean.without(some) if by_mean else some) if standardize else None
+        standardizer = Standardizer.fit(x[train])
+        self.preprocessor = Preprocessor(standardizer, standardize, trend, None, by_mean, gaps)
         self.inputs = self.preprocessor(self.x, raw, means=means)
         self.z = self.inputs.x  # Neighbours and gates always take standardized inputs.
         if not standardize:
@@ -89,7 +91,7 @@ class Examples:
     def relevance(self) -> np.ndarray:
         """[members, features], each from that member's own rows."""
         each = [relevance(self.z[rows], self.y[rows]) for rows in map(sample, self.folds.trains.T)]
-        return np.broadcast_to(each, (self.members, self.x.shape[1]))
+        return np.broadcast_to(each, (self.members, self.z.shape[1]))
 
     def for_training(self, team: Team) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
         """The network's arguments; targets [rows, members]; and 1 where a member may see a row."""

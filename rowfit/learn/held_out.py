@@ -15,6 +15,7 @@ class HeldOut:
     prediction: np.ndarray
     clusters: np.ndarray | None = None  # labels that rows share if their errors go together
     optimism: float = 1.0  # how far the choices that were made on these rows may move their score
+    bounds: np.ndarray | None = None  # [2, rows]: lower and upper, before any widening
 
     @property
     def errors(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rowfit.learn.differences import Differences
 from rowfit.learn.least_squares import Solution
 from rowfit.learn.neighbours import Neighbours
 from rowfit.learn.standardizing import Standardizer, soft_clip, support
@@ -98,6 +99,7 @@ class Preprocessor:
     trend: Trend | None = None
     neighbours: Neighbours | None = None
     by_mean: Means | None = None
+    differences: Differences | None = None  # further columns, after the standardized ones
 
     def __call__(
         self,
@@ -118,6 +120,7 @@ class Preprocessor:
                 )
         if self.standardizer:
             z = self.standardizer.apply(x)
+            z = np.hstack([z, self.differences(raw)]) if self.differences else z
             near = self.neighbours.features(z, shown) if self.neighbours else None
             x = z if self.standardize else x.astype(np.float32)
         return Inputs(raw, x, beyond, near, means if self.by_mean else None, self.by_mean)

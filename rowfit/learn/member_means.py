@@ -46,7 +46,9 @@ def with_guesses(encoder: Encoder, table: Table, x: np.ndarray) -> Encoder:
     So a new level then gets the mean that the row's other columns suggest, not the overall one.
     """
     by_mean, guesses = encoder.by_mean(), {}
-    others, groups = x.copy() if by_mean else x, encoder.groups()
+    if not by_mean:
+        return encoder
+    others, groups = x.copy(), encoder.groups()
     others[:, [j for column in by_mean.values() for j in groups[column.name]]] = 0
     for j, column in by_mean.items():
         alone = (np.unique(column.codes(table.values), return_counts=True)[1] == 1).sum()

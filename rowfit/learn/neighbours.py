@@ -40,6 +40,11 @@ class Neighbours:
         raw = describe(queries, self.points, self.targets, found, visible[..., None], self.noise)
         return soft_clip((raw - self.centre) / self.spread, 8)
 
+    def nearest(self, z: np.ndarray, count: int) -> np.ndarray:
+        """The stored rows that are most like one new row, the likest first."""
+        gaps = self.points - z[self.columns] * self.weights
+        return np.argsort(np.einsum("rc,rc->r", gaps, gaps), kind="stable")[:count]
+
 
 def fit(
     z: np.ndarray,

@@ -10,19 +10,24 @@ from rowfit.prepare.scaling import Scale
 from rowfit.records import UNSAVED
 
 VECTOR = 16  # rows that the CPU works on at once
+LARGEST_LOG = 300  # The square of its exponential is still a number.
 
 
 @dataclass(frozen=True)
 class Line:
     name: str
     coefficients: np.ndarray  # [members or 1, 1 + features]: the intercept, then the slopes
+    of_log: bool = False  # whether it gives the log of the target
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         intercepts, slopes = self.coefficients[:, :1], self.coefficients[:, 1:]
         each = intercepts + slopes @ inputs.raw.T
         if inputs.by_mean and inputs.means is not None:
             each = each + (inputs.means * slopes[:, inputs.by_mean.places]).sum(axis=2).T
-        return each
+        return self.in_target_units(each)
+
+    def in_target_units(self, values: np.ndarray) -> np.ndarray:
+        return np.exp(values.clip(None, LARGEST_LOG)) if self.of_log else values
 
 
 @dataclass(frozen=True)

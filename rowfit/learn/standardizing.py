@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 SPARSE = 0.2  # of the rows
+LIMIT = 5  # in σ. Outliers are bent towards it.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Standardizer:
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         z = np.clip((x - self.centre) / self.spread, -1e6, 1e6).astype(np.float32, order="C")
-        return soft_clip(z, 5)
+        return soft_clip(z, LIMIT)
+
+    def undo(self, z: np.ndarray) -> np.ndarray:
+        return z / np.sqrt(np.maximum(1 - (z / LIMIT) ** 2, 1e-12)) * self.spread + self.centre
 
 
 def support(x: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError, require
-from rowfit.prepare.columns import is_near_unique
-from rowfit.prepare.request import Request, parse_ratio
+from rowfit.prepare.columns import Number, is_near_unique
+from rowfit.prepare.request import Request
 from rowfit.table import Sheet, Table, Unread
 
 MIN_ROWS = 3
@@ -25,16 +25,16 @@ class Choice:
     """Which of a table's columns to learn from."""
 
     target: str
-    candidates: list[str]  # columns and ratios, which are used if they turn out to vary
+    candidates: list[str]  # the columns that are used if they turn out to vary
     insisted: set[str]  # those that the user asked for by name
     as_text: set[str]  # those that are labels even if they look like numbers
     texts: set[str]  # those whose words are used, whatever they seem to tell
-    ratios: dict[str, list[str]]  # each one's two columns
+    derived: dict[str, Number]  # the ratios and products
     left_out: dict[str, str]  # with the reason
     positions: list[str] | None  # every column in order, if the table has no header
 
     def sources(self, name: str) -> list[str]:
-        return self.ratios.get(name, [name])
+        return self.derived[name].sources if name in self.derived else [name]
 
     def compared(self, table: Table) -> pd.DataFrame:
         """The columns that make two rows the same. A reference number or a remark may differ."""
@@ -68,15 +68,15 @@ def choose(sheet: Sheet, request: Request) -> Choice:
     require(target not in features, f"The target {target!r} can't also be one of --features.")
     splitters = (request.time_column, request.group_column)
     require(target not in splitters, "A split by the target would not be fair.")
-    ratios = dict(parse_ratio(spec, names) for spec in request.ratios)
+    derived = request.derived(names)
     insisted = {*features, *request.categorical, *request.text}
     as_text = {*request.categorical, *request.text, *filter(None, [request.group_column])}
 
     candidates, left_out = [], {}
-    for name in [*names, *ratios]:
+    for name in [*names, *derived]:
         if name == target:
             continue
-        is_free = name not in ratios and name not in insisted and name != request.time_column
+        is_free = name not in derived and name not in insisted and name != request.time_column
         role = identifier_role(name, sheet.cells) if is_free else None
         if name in request.drop or (features and name not in features):
             left_out[name] = "as asked"
@@ -87,10 +87,10 @@ def choose(sheet: Sheet, request: Request) -> Choice:
         else:
             candidates.append(name)
             as_text |= {name} if role == "category" else set()
-    ratios = {name: parts for name, parts in ratios.items() if name in candidates}
+    derived = {name: column for name, column in derived.items() if name in candidates}
     positions = None if sheet.has_header else names
     return Choice(
-        target, candidates, insisted, as_text, set(request.text), ratios, left_out, positions
+        target, candidates, insisted, as_text, set(request.text), derived, left_out, positions
     )
 
 
@@ -108,10 +108,11 @@ def identifier_role(name: str, cells: pd.DataFrame) -> str | None:
 
 
 def _check_kinds(table: Table, choice: Choice) -> None:
-    for name, parts in choice.ratios.items():
-        require(choice.target not in parts, f"The ratio {name!r} would give the target away.")
+    for name, column in choice.derived.items():
+        parts, it = column.sources, f"The {column.kind} {name!r}"
+        require(choice.target not in parts, f"{it} would give the target away.")
         are_numbers = all(table.kinds[part] == "number" for part in parts)
-        require(are_numbers, f"The ratio {name!r} needs two numbers.")
+        require(are_numbers, f"{it} needs two numbers.")
     kind = table.kinds[choice.target]
     why = "".join(f" {note}" for note in table.notes if repr(choice.target) in note)
     require(

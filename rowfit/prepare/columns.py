@@ -67,6 +67,19 @@ class Ratio(Number):
 
 
 @dataclass(frozen=True)
+class Product(Number):
+    factors: list[str] = field(default_factory=list)
+    kind = "product"
+
+    @property
+    def sources(self) -> list[str]:
+        return self.factors
+
+    def read(self, values: Values) -> np.ndarray:
+        return np.prod([values[name] for name in self.factors], axis=0)
+
+
+@dataclass(frozen=True)
 class Date(Number):
     cycles: list[str] = field(default_factory=list)
     kind = "date"

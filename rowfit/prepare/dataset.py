@@ -24,6 +24,8 @@ class Dataset:
     split: Split
     encoder: Encoder
     request: Request  # the settings of normalize.py that made it
+    lines: np.ndarray  # [rows]: where each stands in its source
+    line_word: str
     table: Table | None = None  # its columns before scaling, which scaled.csv doesn't keep
     choice: Choice | None = None  # and which of those to learn from
     extremes: list[Extreme] = field(default_factory=list)  # the codes and slips that were found
@@ -42,7 +44,7 @@ class Dataset:
                 feature.suffix, table.values, y, rows.blocks, rows.train[:, None]
             )
             x[:, j] = feature.scale.apply(means[:, 0])
-        return Dataset(x, y, rows, encoder, request, table, choice)
+        return Dataset(x, y, rows, encoder, request, table.lines, table.line_word, table, choice)
 
     @property
     def own_rows(self) -> np.ndarray:
@@ -67,7 +69,15 @@ class Dataset:
         part = split.split_rows(order, split.VALIDATION_SIZE * self.split.validation.any(), 0)
         own = Split(part, split.deal_blocks(order, part))
         if not (refit and table and self.choice):
-            return Dataset(self.x[rows], y, own, self.encoder, request, table, self.choice)
+            return replace(
+                self,
+                x=self.x[rows],
+                y=y,
+                split=own,
+                request=request,
+                lines=self.lines[rows],
+                table=table,
+            )
         encoder = Encoder.fit(
             table, own.train, self.choice, request.scaling, request.column_scaling
         )
@@ -82,12 +92,14 @@ class Dataset:
             "--validation-size.",
         )
 
+    def sizes(self) -> str:
+        counts = zip(np.bincount(self.split.part, minlength=3), PARTS, strict=True)
+        return ", ".join(f"{count:,} {part}" for count, part in counts if count)
+
     def summary(self) -> str:
-        sizes = zip(np.bincount(self.split.part, minlength=3), PARTS, strict=True)
-        rows = ", ".join(f"{size:,} {part}" for size, part in sizes if size)
         return (
             f"{self.request.table_name}: predicting {self.encoder.target} "
-            f"from {len(self.encoder.columns)} column(s). Rows: {rows}."
+            f"from {len(self.encoder.columns)} column(s). Rows: {self.sizes()}."
         )
 
 

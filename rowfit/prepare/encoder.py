@@ -13,13 +13,14 @@ from rowfit.prepare.columns import (
     Column,
     Date,
     Number,
+    Product,
     Ratio,
     TimeOfDay,
 )
 from rowfit.prepare.features import Feature, fit_features, fit_labels, flag_limit, unfitted
 from rowfit.prepare.scaling import Scale
 from rowfit.prepare.words import Words
-from rowfit.table import Reading, Sheet, Table, is_small, name_key
+from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
 from rowfit.text import listed
 
 
@@ -82,15 +83,20 @@ class Encoder:
         """The scaled matrix [rows, features]."""
         matrix = np.empty((len(table), len(self.features)), order="F")
         for column, places in zip(self.columns, self.groups().values(), strict=True):
-            parts = {part.suffix: part.values for part in column.expand(table.values)}
-            for j in places:
-                feature, raw = self.features[j], parts[self.features[j].suffix]
-                matrix[:, j] = feature.scale.apply(np.where(np.isnan(raw), feature.fill, raw))
+            self.fill_in(matrix, column, places, table.values)
         for j, column in self.by_mean().items() if self.guesses else ():
             if line := self.guesses.get(self.features[j].name):
                 new = column.codes(table.values) < 0
                 matrix[new, j] = np.clip(line[0] + matrix[new] @ line[1:], *self.features[j].range)
         return matrix
+
+    def fill_in(
+        self, matrix: np.ndarray, column: Column, places: list[int], values: Values
+    ) -> None:
+        parts = {part.suffix: part.values for part in column.expand(values)}
+        for j in places:
+            feature, raw = self.features[j], parts[self.features[j].suffix]
+            matrix[:, j] = feature.scale.apply(np.where(np.isnan(raw), feature.fill, raw))
 
     def unscale(self, matrix: np.ndarray) -> np.ndarray:
         """Back in the columns' own units, where a straight line is still straight."""
@@ -115,6 +121,10 @@ class Encoder:
             1.0 if f.role == "blank" else f.scale.apply(np.array(f.fill)) for f in self.features
         )
         return np.fromiter(fills, float)
+
+    def typical_row(self) -> np.ndarray:
+        """The same, but with nothing marked as blank."""
+        return self.blank_row() * [feature.role != "blank" for feature in self.features]
 
     # Finding these columns in a new table
 
@@ -160,4 +170,5 @@ class Encoder:
         return f"These columns are missing: {', '.join(map(repr, missing))}." if missing else ""
 
 
-SAVED_TYPES = (Encoder, Feature, Scale, Reading, Number, Ratio, Date, TimeOfDay, Category, Words)
+SAVED_TYPES: tuple[type, ...] = (Encoder, Feature, Scale, Reading, Words)
+SAVED_TYPES += (Number, Ratio, Product, Date, TimeOfDay, Category)

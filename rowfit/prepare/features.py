@@ -14,7 +14,6 @@ from rowfit.prepare.columns import (
     Category,
     Column,
     Date,
-    Ratio,
     TimeOfDay,
     is_near_unique,
 )
@@ -45,8 +44,8 @@ class Feature:
 
 
 def unfitted(name: str, table: Table, choice: Choice) -> Column:
-    if name in choice.ratios:
-        return Ratio(name, False, *choice.ratios[name])
+    if name in choice.derived:
+        return choice.derived[name]
     return (TimeOfDay if table.readings[name].daily else KINDS[table.kinds[name]])(name)
 
 

@@ -1,13 +1,15 @@
 """normalize.py's settings, once they all have values: checked, and spelled as the table spells."""
 
 import difflib
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rowfit.errors import InputError, require
+from rowfit.prepare.columns import Number, Product, Ratio
 from rowfit.prepare.scaling import parse_method
 from rowfit.table import Reading, Sheet, Source, name_key, open_sheet
 from rowfit.text import listed
@@ -24,6 +26,7 @@ class Request:
     categorical: tuple[str, ...]
     text: tuple[str, ...]
     ratios: tuple[str, ...]
+    products: tuple[str, ...]
     missing: tuple[str, ...]
     keep_extremes: bool
     sheet: str | None
@@ -56,6 +59,16 @@ class Request:
     def open(self, source: Source, **options: Any) -> Sheet:
         sheet = self.sheet if source is self.data else None
         return open_sheet(source, self.encoding, sheet, **options)
+
+    def derived(self, names: Collection[str]) -> dict[str, Number]:
+        """The ratios and products, for a table with these columns."""
+        ratios = (_parse_formula(spec, names, "ratios", "TOP/BOTTOM") for spec in self.ratios)
+        products = (_parse_formula(spec, names, "products", "ONE*OTHER") for spec in self.products)
+        columns: list[Number] = [Ratio(name, False, *pair) for name, pair in ratios]
+        columns += [Product(name, False, factors) for name, factors in products]
+        by_name = {column.name: column for column in columns}
+        require(len(by_name) == len(columns), "Each ratio and product needs a name of its own.")
+        return by_name
 
     @staticmethod
     def of(settings: Mapping[str, Any]) -> "Request":
@@ -91,7 +104,7 @@ def _spell_columns(request: Request, names: list[str]) -> dict[str, Any]:
     for setting in found:
         if (name := getattr(request, setting)) not in (None, ""):
             found[setting] = find_column(name, names, setting)
-    names = names + [parse_ratio(spec, names)[0] for spec in request.ratios]
+    names = [*names, *request.derived(names)]
     for setting in ("features", "drop", "categorical", "text"):
         found[setting] = tuple(find_column(n, names, setting) for n in getattr(request, setting))
     found["column_scaling"] = ()
@@ -116,11 +129,16 @@ def find_column(label: object, names: Collection[str], setting: str) -> str:
     raise InputError(f"--{flag} names {name!r}, which is not a column. {hint}")
 
 
-def parse_ratio(spec: str, names: Collection[str]) -> tuple[str, list[str]]:
-    """Split "name=top/bottom". A column's name may itself hold a slash, as in "speed (m/s)"."""
-    name, _, formula = spec.partition("=")
-    require(name and "/" in formula, f"--ratios takes NAME=TOP/BOTTOM, not {spec!r}.")
-    require(name not in names, f"The ratio {name!r} needs a name that no column has.")
-    pairs = [(formula[: m.start()], formula[m.end() :]) for m in re.finditer("/", formula)]
-    pair = max(pairs, key=lambda pair: sum(part.strip() in names for part in pair))
-    return name, [find_column(part.strip(), names, "ratios") for part in pair]
+def _parse_formula(
+    spec: str, names: Collection[str], setting: str, form: str
+) -> tuple[str, list[str]]:
+    """Split "name=top/bottom" or "name=a*b*c". These are only names: nothing is evaluated."""
+    (name, _, formula), sign = spec.partition("="), "/" if "/" in form else "*"
+    name = name.strip()
+    require(name and sign in formula, f"--{setting} takes NAME={form}, not {spec!r}.")
+    require(name not in names, f"The {setting[:-1]} {name!r} needs a name that no column has.")
+    # A column's name may itself hold the sign, as in "speed (m/s)".
+    ways = [formula.split(sign)] if sign == "*" else []
+    ways += [[formula[:i], formula[i + 1 :]] for i, letter in enumerate(formula) if letter == sign]
+    parts = min(ways, key=lambda parts: np.mean([part.strip() not in names for part in parts]))
+    return name, [find_column(part.strip(), names, setting) for part in parts]

@@ -28,6 +28,7 @@ def save(data: Dataset, out: Path, settings: dict[str, Any]) -> None:
     columns = {feature.name: data.x[:, j] for j, feature in enumerate(data.encoder.features)}
     columns[data.encoder.target] = data.y
     columns[files.free_name("split", columns)] = pa.array(PARTS).take(data.split.part)
+    jumps = np.flatnonzero(np.diff(data.lines, prepend=-2) != 1)
     record = {
         "format_version": files.FORMAT_VERSION,
         "settings": settings,
@@ -35,6 +36,9 @@ def save(data: Dataset, out: Path, settings: dict[str, Any]) -> None:
         "scaling": records.pack(data.encoder, {}),
         "extremes": records.pack(data.extremes, {}),
         "blocks": (data.split.blocks + ord("a")).astype(np.uint8).tobytes().decode(),
+        # Only the rows that don't follow on from the last, each with its line
+        "lines": np.column_stack([jumps, data.lines[jumps]]),
+        "line_word": data.line_word,
     }
     with files.whole(out / CSV) as scratch:
         write_csv(scratch, columns)
@@ -78,6 +82,9 @@ def load(out: Path, request: Request) -> Dataset:
             encoder = records.unpack(record["scaling"], {}, SAVED_TYPES)
         blocks = np.frombuffer(record["blocks"].encode(), np.uint8).astype(int) - ord("a")
         extremes = records.unpack(record.get("extremes", []), {}, [Extreme])
+        jumps, lines = np.transpose(record.get("lines", [[0, 2]]))
+        places = np.arange(len(blocks))
+        lines = places + (lines - jumps)[jumps.searchsorted(places, "right") - 1]
     mismatch = f"{out / CSV} no longer matches {JSON}. Run normalize.py again."
     is_bound = record["format_version"] > 1
     require(not is_bound or record.get("csv_sha256") == files.sha256(out / CSV), mismatch)
@@ -89,6 +96,5 @@ def load(out: Path, request: Request) -> Dataset:
     part = pd.Index(PARTS).get_indexer(rows.iloc[:, -1])
     fits = matrix.shape == (len(blocks), len(encoder.features) + 1)
     require(fits and np.isfinite(matrix).all() and (part >= 0).all(), mismatch)
-    return Dataset(
-        matrix[:, :-1], matrix[:, -1], Split(part, blocks), encoder, request, extremes=extremes
-    )
+    x, y, word = matrix[:, :-1], matrix[:, -1], record.get("line_word", f"{CSV} line")
+    return Dataset(x, y, Split(part, blocks), encoder, request, lines, word, extremes=extremes)

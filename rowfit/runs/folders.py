@@ -1,17 +1,14 @@
-"""Run folders: making one, finishing it, and finding the newest one that suits a table."""
+"""Run folders: making one, and finishing it."""
 
 import itertools
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from rowfit import files
-from rowfit.errors import InputError, require
 from rowfit.model import Model
 from rowfit.runs import storage
-from rowfit.table import Sheet
 
 
 def create(parent: Path, label: str, config: dict[str, Any]) -> Path:
@@ -42,33 +39,3 @@ def finish(run: Path, model: Model, metrics: dict[str, Any]) -> None:
 
 def write_metrics(run: Path, metrics: dict[str, Any]) -> None:
     files.write_json(run / "metrics.json", metrics | {"finished": datetime.now(UTC).isoformat()})
-
-
-def newest_for(out: Path, head: Callable[[list[str]], Sheet]) -> tuple[Path, list[str]]:
-    """The last finished run whose columns a table has, and notes. Experiments lie a level deeper.
-
-    `head` reads the table's first rows, given the names to expect.
-    """
-    finished, notes = [], []
-    for path in (out / "runs").glob("*/metrics.json"):
-        try:
-            finished.append((str(files.read_json(path)["finished"]), path.parent))
-        except (InputError, KeyError):
-            notes.append(f"Passed over {path.parent}, whose metrics.json is damaged.")
-    where = out / "runs"
-    require(finished, f"{where} holds no finished run. Train first, or give --run or --out.")
-    problems: list[str] = []
-    for _, run in sorted(finished, reverse=True):
-        try:
-            trained = storage.encoder_of(run)
-        except InputError as error:
-            notes.append(f"Passed over a run: {error}")
-            continue
-        sheet = head(trained.expected_names)
-        problem = trained.lacking(list(sheet.cells))
-        if trained.positions and sheet.has_header and problems:
-            continue  # An older run mustn't be picked for having as many columns by chance.
-        if not problem:
-            return run, notes
-        problems.append(f"For the newest, {run.name}: {problem}")
-    raise InputError(f"No run suits these rows. {(problems or notes)[0]}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from rowfit.learn import widening
 from rowfit.learn.held_out import HeldOut
-from rowfit.model import Model
+from rowfit.model import COVERAGE, Model
 from rowfit.prepare.dataset import Dataset
 
 TRIED_SHARE = 0.3  # of the rows are the later ones, and of the entities the new ones
@@ -57,12 +57,14 @@ def score(
 ) -> HeldOut:
     if clusters is None and data.request.group_column and data.table:
         clusters = data.table.values[data.request.group_column][rows]
-    return HeldOut(data.y[rows], model.predict_scaled(data.matrix(model.encoder, rows)), clusters)
+    prediction, below, above, _ = model.estimate(data.matrix(model.encoder, rows), COVERAGE)
+    bounds = model.limited(prediction + np.stack([-below, above]))
+    return HeldOut(data.y[rows], prediction, clusters, bounds=bounds)
 
 
 def relative_errors(model: Model, data: Dataset, rows: np.ndarray) -> tuple[np.ndarray, float]:
     """The errors on `rows` in units of each row's usual error, and a random holdout's mean size."""
     wider: widening.Widening | None = model.widening
     assert wider
-    prediction, _, _, sizes = model.estimate(data.matrix(model.encoder, rows), 0.9)
+    prediction, _, _, sizes = model.estimate(data.matrix(model.encoder, rows), COVERAGE)
     return (prediction - data.y[rows]) / wider.unit(sizes), wider.usual

@@ -144,10 +144,7 @@ def use_model(run: Path, test: Path) -> tuple[float, float]:
 
 
 def reading(table: Path) -> tuple[float, float]:
-    ours = min(
-        seconds(lambda: Table.infer(open_sheet(table), Reading()))
-        for _ in range(3)
-    )
+    ours = min(seconds(lambda: Table.infer(open_sheet(table), Reading())) for _ in range(3))
     return ours, min(seconds(pd.read_csv, table) for _ in range(3))
 
 
