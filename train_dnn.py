@@ -47,8 +47,9 @@ class Settings(normalize.Settings):
     schedule: str = AUTO  # how the learning rate falls: constant, linear or cosine
     weight_decay: float = AUTO  # shrinks the weights at each step
     shrinkage: float = AUTO  # where weight_decay is AUTO, it is shrinkage / rows^0.7
-    length: float = AUTO  # where steps is AUTO, it is length × √rows
+    length: float = AUTO  # where steps is AUTO, it is length × √rows, or less on a large table
     rounds: int = AUTO  # while the held-out error is still falling, train again, 3 times as long
+    patience: float = AUTO  # stop after overfitting for this share of the steps; 0: never
     keep_best: bool = AUTO  # end with the weights that did best on held-out rows
     standardize: bool = AUTO  # give each input mean 0 and σ 1, and rein in outliers
     target_unit: float = AUTO  # train on target / unit; 0: standardize the target
@@ -77,8 +78,7 @@ MLCC = PLAIN | dict(  # the tasks of Google's Machine Learning Crash Course
 )
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
-    "fast": dict(teams="local", members=1, neighbours=16, gates=False, hidden_units=(32, 32),
-                 optimizer="adam", learning_rate=0.01, steps=500, pauses=5),
+    "fast": dict(teams="smooth", neighbours=12, curve_size=1.0, length=4.0, rounds=1, pauses=5),
     "minibatch": AUTHOR | dict(activation="none",
                                optimizer="adam", learning_rate=0.1, steps=3000, batch_size=100),
     "full-batch": AUTHOR | dict(activation=("tanh", "none"),
@@ -100,7 +100,7 @@ DEFAULTS = dict(
 )
 TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains three networks that differ.
     "local": dict(
-        hidden_units=(64, 64), activation="silu", loss="huber", log_target=True, gates=True,
+        hidden_units=(64, 64), activation="silu", loss="mse", log_target=False, gates=True,
         neighbours=32, bins=32, curve_size=0.3, length=6.0, shrinkage=20.0),
     "sharp": dict(
         hidden_units=(64, 64), activation="relu", loss="huber", log_target=False, gates=False,
@@ -213,7 +213,8 @@ def fit_team(
     rows = examples.for_training(history.team)
     for pause in loop.repeat(step, rows, ends, plan.batch_size, plan.pauses, for_batches, plan.jit):
         history.record(pause, float(rate(pause.step - 1)))
-        history.finished = stop.is_set() or history.has_settled(ends)
+        is_over = history.has_settled(ends) or history.is_overfitting(plan.patience, plan.steps)
+        history.finished = is_over or stop.is_set()
         if on_pause:
             on_pause(history)
         if history.finished:
@@ -286,7 +287,7 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
     shared = with_recipe(settings)
     for name in shared.teams:
         plan = fill(shared, TEAMS[name])
-        plan = fill(plan, {} if plan.steps is AUTO else {"rounds": 1})
+        plan = fill(plan, {} if plan.steps is AUTO else {"rounds": 1, "patience": 0.0})
         plan = fill(plan, by_size(rows, plan))
         plan = fill(plan, {"jit": plan.steps >= WORTH_COMPILING})
         one_of(plan, activation=improving.ACTIVATIONS, initializer=improving.INITIALIZERS)
@@ -300,10 +301,12 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
 
 
 def by_size(rows: int, plan: Settings) -> dict[str, Any]:
-    steps = int(plan.length * max(rows, 250) ** 0.5)  # longer on more rows, but not in proportion
+    steps = plan.length * max(rows, 250) ** 0.5  # longer on more rows, but not in proportion
+    steps *= min(1, LARGE / rows) ** 0.25  # On a large table, further steps gain very little.
     return {
-        "steps": steps,
+        "steps": int(steps),
         "rounds": 2 if rows < 10_000 else 1,  # On more rows, one is long enough.
+        "patience": 0.25 if plan.keep_best else 0.0,
         "batch_size": 128 if rows < 2000 else 256 if rows < LARGE else 512,
         "weight_decay": round(plan.shrinkage / rows**0.7, 4),  # Small tables need more.
         "members": 5 if rows < LARGE else 1,
@@ -313,7 +316,9 @@ def by_size(rows: int, plan: Settings) -> dict[str, Any]:
 def check(settings: Settings) -> None:
     at_least(settings, 1, "steps", "length", "rounds", "members", "pauses", "hidden_units")
     at_least(settings, 0, "seed", "batch_size", "neighbours", "bins", "curve_size", "target_unit")
-    at_least(settings, 0, "learning_rate", "weight_decay", "shrinkage", "l2", "clip_norm")
+    at_least(
+        settings, 0, "learning_rate", "weight_decay", "shrinkage", "patience", "l2", "clip_norm"
+    )
     require(0 <= settings.dropout < 1, "--dropout is a share, from 0 to below 1.")
     require((settings.neighbours or 0) <= 256, "--neighbours is at most 256.")
     one_of(settings, teams=TEAMS)

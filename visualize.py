@@ -66,7 +66,7 @@ def plan_panels(data: Dataset, rows: np.ndarray, bins: int) -> Iterator[Callable
     """A drawing function for the target, and one for each of the table's columns."""
     draw = partial(histogram, bins=bins)
     yield partial(draw, values=data.y[rows], name=f"{data.encoder.target} (target)")
-    groups = data.encoder.groups()
+    groups = data.encoder.groups
     for column in data.encoder.columns:
         own = groups[column.name]
         if isinstance(column, Category) and not (column.means or column.words):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rowfit import calibration
-from rowfit.host import in_chunks
+from rowfit.host import in_chunks, on_all_cores
 from rowfit.learn import blending
 from rowfit.learn.examples import Examples
 from rowfit.learn.folds import Folds, sample
@@ -110,12 +110,14 @@ def _as_if_new(
         held = model.limited(folds.by_role(each, rows[own[some]])[1])
         return np.column_stack([held, clues(x[own[some]], inputs.near)])
 
-    places, results = [], []
-    for trains in folds.trains.T:
-        if len(own := np.flatnonzero(~trains[rows])):
-            places.append(own)
-            results.append(in_chunks(partial(chunk, own, trains[folds.stored]), len(own)))
-    both = np.concatenate(results)[np.argsort(np.concatenate(places))]
+    def by_holder(trains: np.ndarray) -> np.ndarray:
+        own = np.flatnonzero(~trains[rows])
+        return in_chunks(partial(chunk, own, trains[folds.stored]), len(own))
+
+    holders = [trains for trains in folds.trains.T if not trains[rows].all()]
+    results = on_all_cores(by_holder, holders, worth_it=len(holders) > 1)
+    places = np.concatenate([np.flatnonzero(~trains[rows]) for trains in holders])
+    both = np.concatenate(results)[np.argsort(places)]
     return both[:, 0], both[:, 1:]
 
 

@@ -37,7 +37,7 @@ def mix(data: normalize.Dataset) -> dict[str, object]:
     """A method for each column: yours, the tutorial's, or else clipping for the long tails."""
     chosen = data.request.column_scaling
     tutorial = train_dnn.TUTORIALS["mixed-scaling"]["column_scaling"]
-    if not chosen and {spec.split("=")[0] for spec in tutorial} <= data.encoder.groups().keys():
+    if not chosen and {spec.split("=")[0] for spec in tutorial} <= data.encoder.groups.keys():
         chosen = tutorial
     tailed = (f"{f.column}=clip" for f in data.encoder.features if not f.suffix and abs(f.skew) > 1)
     return {"scaling": "linear", "column_scaling": tuple(chosen or tailed)}

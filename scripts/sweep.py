@@ -19,7 +19,7 @@ from rowfit.settings import at_least, one_of
 from rowfit.text import describe, number
 
 GRID: dict[str, list[Any]] = {  # any of train_dnn.py's settings, with the values to try
-    "learning_rate": [0.003, 0.01, 0.03],
+    "learning_rate": [0.004, 0.04, 0.4],
     "hidden_units": [(32,), (32, 32), (64, 64)],
 }
 

@@ -13,7 +13,7 @@ from rowfit.prepare import mixing
 from rowfit.prepare.columns import Date, TimeOfDay
 from rowfit.prepare.encoder import Encoder
 
-MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 6, 800, 400_000
+MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 6, 800, 200_000
 MOST_POINTS, MOST_LEVELS, LEAST_ROWS = 21, 8, 5
 TAIL = 0.02  # of the rows lie beyond each end of a curve
 
@@ -55,7 +55,7 @@ def _short(encoder: Encoder, name: str) -> list[int]:
     if not isinstance(column, Date):
         return []
     slow = 1 + 2 * ("year" in column.cycles)  # The trend comes first, then the year's two.
-    return [j for j in encoder.groups()[name][slow:] if encoder.features[j].role != "blank"]
+    return [j for j in encoder.groups[name][slow:] if encoder.features[j].role != "blank"]
 
 
 def _accumulated(

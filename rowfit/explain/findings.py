@@ -23,7 +23,8 @@ SENTENCES = {
         and see how far both move with another --split-seed.""",
     "dominant": """One held-out row holds {share:.0%} of the squared error: its target is {actual},
         and it was predicted as {predicted}. report.html gives its line. If a cell there is a slip,
-        correct it; --missing {actual} leaves the row out. If it is real, judge the model by its MAE.""",
+        correct it; --missing {actual} leaves the row out. If it is real,
+        judge the model by its MAE.""",
     "forward": """Later rows are harder than random ones. Trained on the earlier rows by {column},
         the model scores {score} on the later ones, with a bias of {bias}, against {usual} on a
         random holdout. For the future, trust the forward score. Later rows get intervals to

@@ -27,7 +27,7 @@ def comparable(model: Model, x: np.ndarray) -> tuple[list[str], list[list[Any]]]
     theirs = np.vstack([x, model.preprocessor.standardizer.undo(z[:, : x.shape[1]])])
 
     # Only the columns that count most are stored, so show those that are there whole.
-    groups, kept = encoder.groups(), [j for j in lookup.columns if j < x.shape[1]]
+    groups, kept = encoder.groups, [j for j in lookup.columns if j < x.shape[1]]
     names = dict.fromkeys(encoder.features[j].column for j in kept)
     columns = {}
     for name in (name for name in names if set(groups[name]) <= set(kept)):

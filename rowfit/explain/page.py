@@ -20,6 +20,7 @@ from rowfit.text import number
 from rowfit.trials import Outcome
 
 SHOWN = 10  # segments, and rows
+MOST_ROWS = 60_000  # that are searched for weak segments
 ENOUGH_TEST_ROWS = 100  # to judge the coverage by them alone
 
 
@@ -112,7 +113,8 @@ def _effects(report: Report) -> Iterator[str]:
 
 
 def _segments(report: Report) -> Iterator[str]:
-    held = report.held
+    held = report.held.iloc[:: 1 + len(report.held) // MOST_ROWS]
+    which = "all" if len(held) == len(report.held) else f"a sample of {len(held):,}"
     found = weaknesses.segments(held, report.data, report.metrics["importance"])
     overall = number(((held.prediction - held.target) ** 2).mean() ** 0.5)
     yield heading("Where it is weak")
@@ -121,7 +123,7 @@ def _segments(report: Report) -> Iterator[str]:
         return
     yield paragraph(
         "These groups of held-out rows have a larger error, or lean further to one side, than "
-        f"chance explains. Over all held-out rows the RMSE is {overall}."
+        f"chance explains. Over {which} held-out rows the RMSE is {overall}."
     )
     biased = sorted((s for s in found if s.is_biased), key=lambda s: -abs(s.bias))[: SHOWN // 2]
     rows = []
@@ -181,7 +183,7 @@ def _columns(report: Report) -> Iterator[str]:
     for extreme in report.data.extremes:
         blanked[extreme.column] += extreme.count
     rows = [[encoder.target, "the target"]]
-    for column, places in zip(encoder.columns, encoder.groups().values(), strict=True):
+    for column, places in zip(encoder.columns, encoder.groups.values(), strict=True):
         rows.append([column.name, summary.treatment(column, [encoder.features[j] for j in places])])
     rows += [[name, f"left out: {why}"] for name, why in encoder.left_out.items()]
     for row in (row for row in rows if blanked[row[0]]):

@@ -14,7 +14,7 @@ def column_of(encoder: Encoder, name: str) -> Column:
 def levels(encoder: Encoder, x: np.ndarray, name: str) -> np.ndarray | None:
     """Each row's level, for a category with flags. Those without a flag are "(rare)"."""
     column = column_of(encoder, name)
-    places = [j for j in encoder.groups()[name] if encoder.features[j].role == "flag"]
+    places = [j for j in encoder.groups[name] if encoder.features[j].role == "flag"]
     if not (isinstance(column, Category) and places):
         return None
     flags, labels = x[:, places], np.array([encoder.features[j].suffix[1:] for j in places], object)

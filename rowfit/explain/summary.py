@@ -16,7 +16,7 @@ def print_summary(data: Dataset) -> Dataset:
     y = data.y[train]
     rows: list[list[Any]] = [[encoder.target, "target", y.min(), y.max(), "", ""]]
     rows += [[name, f"left out: {why}", "", "", "", ""] for name, why in encoder.left_out.items()]
-    for column, places in zip(encoder.columns, encoder.groups().values(), strict=True):
+    for column, places in zip(encoder.columns, encoder.groups.values(), strict=True):
         features = [encoder.features[j] for j in places]
         first, scaled = features[0], data.x[:, places[0]][train]
         figures = [first.low, first.high, f"{scaled.mean():.2f}", f"{scaled.std():.2f}"]

@@ -17,7 +17,7 @@ from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
 from rowfit.trials import Outcome
 
-MOST_COLUMNS, MOST_ROWS, LEAST_ROWS, RANGES = 60, 30_000, 20, 5
+MOST_COLUMNS, LEAST_ROWS, RANGES = 60, 20, 5
 CHANCE = 0.05  # that any segment is named, where all are alike
 WORSE, BIASED = 1.2, 0.15  # times the overall RMSE: for a segment's own, and for its bias
 
@@ -64,7 +64,6 @@ def coverage_by_fifth(held: pd.DataFrame) -> list[list[float]]:
 
 def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[Segment]:
     """The levels and ranges whose error or bias is large beyond chance, the worst first."""
-    held = held.iloc[:: 1 + len(held) // MOST_ROWS]
     x, errors = data.x[held.index], (held.prediction - held.target).to_numpy()
     names = list(dict.fromkeys([*leading, *mixing.originals(data.encoder)]))[:MOST_COLUMNS]
     cuts = [cut for name in names for cut in _cuts(data.encoder, x, name)]

@@ -48,7 +48,7 @@ def with_guesses(encoder: Encoder, table: Table, x: np.ndarray) -> Encoder:
     by_mean, guesses = encoder.by_mean(), {}
     if not by_mean:
         return encoder
-    others, groups = x.copy(), encoder.groups()
+    others, groups = x.copy(), encoder.groups
     others[:, [j for column in by_mean.values() for j in groups[column.name]]] = 0
     for j, column in by_mean.items():
         alone = (np.unique(column.codes(table.values), return_counts=True)[1] == 1).sum()

@@ -9,6 +9,7 @@ from rowfit.learn.standardizing import Standardizer
 from rowfit.prepare import split
 
 DENSER = 0.9  # Ten times the rows must bring the error down to this share.
+FEWEST_ROUNDS, MOST_ROUNDS = 10, 28  # of searching for neighbours, as the weights are learned
 
 
 def would_help(x: np.ndarray, target: np.ndarray, blocks: np.ndarray) -> bool:
@@ -32,21 +33,23 @@ def choose_columns(
     blocks: np.ndarray,
     train: np.ndarray,
     rng: np.random.Generator,
+    effort: float = 1.0,
     most_rows: int = 60_000,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The heaviest columns, their weights, and the noise."""
     some, rows = sample(train), np.sort(sample(train, most_rows))
     columns = np.argsort(-relevance(z[some], y[some]), kind="stable")[: 2 * MOST_COLUMNS]
-    weights, noise = learn_weights(z[rows][:, columns], y[rows], blocks[rows], rng)
+    weights, noise = learn_weights(z[rows][:, columns], y[rows], blocks[rows], rng, effort)
     heaviest = np.argsort(-weights, kind="stable")[:MOST_COLUMNS]
     return columns[heaviest], weights[heaviest], noise
 
 
 def learn_weights(
-    z: np.ndarray, y: np.ndarray, blocks: np.ndarray, rng: np.random.Generator
+    z: np.ndarray, y: np.ndarray, blocks: np.ndarray, rng: np.random.Generator, effort: float
 ) -> tuple[np.ndarray, float]:
     """Column weights and noise, by Adam on the error of kriging each row from other blocks."""
-    rounds, steps, batch, count = 14, 8, 128, 24
+    rounds = int(effort * np.clip(len(z) ** 0.5 / 4, FEWEST_ROUNDS, MOST_ROUNDS)) + 1
+    steps, batch, count = 8, 128, 24
     logs = np.append(np.full(z.shape[1], -0.5 * np.log(z.var(axis=0).sum() + 1e-9)), -2.0)
     momentum, power = np.zeros((2, len(logs)))
     for step in range(rounds * steps):

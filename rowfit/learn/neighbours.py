@@ -56,7 +56,8 @@ def fit(
     """The lookup for new rows, and features [rows, members, features] for the rows of the folds."""
     train, blocks = ~folds.is_validation, folds.blocks
     y = ((target - target[train].mean()) / target[train].std()).astype(np.float32)
-    columns, weights, noise = choose_columns(z, y, blocks, train, rng)
+    effort = float(np.clip(count / 32, 0.25, 1))  # Whoever asks for few neighbours wants speed.
+    columns, weights, noise = choose_columns(z, y, blocks, train, rng, effort)
     points = z[:, columns] * weights
 
     every = np.arange(len(y))

@@ -1,5 +1,6 @@
 """Watching networks train: their curves, their best weights, and divergence."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
@@ -23,6 +24,7 @@ from rowfit.text import number
 T = TypeVar("T")
 WATCHED = 4096  # rows that are scored at each pause
 WORTH_GOING_ON = 0.1  # of the held-out RMSE
+WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training RMSE at the best pause
 CHUNK = 1024  # rows at a time
 HOPELESS = 100  # times the first loss, and times the target's σ
 
@@ -67,7 +69,7 @@ class History:
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """[members, rows]. All chunks have one size, so that XLA compiles only once."""
-        size = min(CHUNK, len(self.watched))
+        size = math.ceil(len(self.watched) / math.ceil(len(self.watched) / CHUNK))
         chunks = np.resize(rows, (-(-len(rows) // size), size))
         each = [self.quick.predict(self.examples.inputs.take(chunk)) for chunk in chunks]
         return np.concatenate(each, axis=1)[:, : len(rows)]
@@ -102,6 +104,15 @@ class History:
         halfway = (end + [0, *ends][ends.index(end)]) / 2
         earlier = self.validation_rmse[: max(1, sum(step <= halfway for step in self.steps))]
         return end == ends[-1] or min(self.validation_rmse) > (1 - WORTH_GOING_ON) * min(earlier)
+
+    def is_overfitting(self, patience: float, steps: int) -> bool:
+        """Whether, for that share of the first round, only the training rows have got better."""
+        since = int(np.searchsorted(self.steps, self.steps[-1] - patience * steps, "right"))
+        if not (patience and since and self.steps[-1] < steps):
+            return False
+        best = int(np.argmin(self.validation_rmse))
+        is_worse = min(self.validation_rmse[since:]) > WORSE * self.validation_rmse[best]
+        return is_worse and self.train_rmse[-1] < MEMORIZING * self.train_rmse[best]
 
     def go_back_to_best(self) -> None:
         gains = (self.errors[1] ** 2 - self._best_errors**2)[~np.isnan(self._best_errors)]

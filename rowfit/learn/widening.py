@@ -113,7 +113,7 @@ def measure(
     typical = float(
         np.median(sizes) + 1e-9 * y.std()
     )  # A blank brings an error to an exact fit too.
-    errors, groups = errors / np.hypot(sizes, typical), encoder.groups()
+    errors, groups = errors / np.hypot(sizes, typical), encoder.groups
     usual = float(np.mean(np.abs(errors)))
 
     strength = relevance((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300), y)

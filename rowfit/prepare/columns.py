@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -172,10 +173,14 @@ class Category:
             return np.isnan(self.words.predict(values[self.name]))
         return self.codes(values) < 0
 
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
     def codes(self, values: Values) -> np.ndarray:
         """Each row's position among the levels, or -1 for a label that training never saw."""
         rows, distinct = pd.factorize(values[self.name])
-        exact = dict(zip(self.levels, range(len(self.levels)), strict=True))
+        exact = self._exact
         if all(label in exact for label in distinct):
             return np.array([exact[label] for label in distinct], dtype=int)[rows]
         loose = {_loosely(level): code for level, code in reversed(exact.items())}

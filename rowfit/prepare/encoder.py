@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -82,7 +83,7 @@ class Encoder:
     def transform(self, table: Table) -> np.ndarray:
         """The scaled matrix [rows, features]."""
         matrix = np.empty((len(table), len(self.features)), order="F")
-        for column, places in zip(self.columns, self.groups().values(), strict=True):
+        for column, places in zip(self.columns, self.groups.values(), strict=True):
             self.fill_in(matrix, column, places, table.values)
         for j, column in self.by_mean().items() if self.guesses else ():
             if line := self.guesses.get(self.features[j].name):
@@ -105,6 +106,7 @@ class Encoder:
             raw[:, j] = feature.scale.undo(matrix[:, j])
         return raw
 
+    @cached_property
     def groups(self) -> dict[str, list[int]]:
         """The matrix columns that each of the table's columns became."""
         runs = groupby(range(len(self.features)), lambda j: self.features[j].column)

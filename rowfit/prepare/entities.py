@@ -74,7 +74,7 @@ def _has_traits(data: Dataset, rows: np.ndarray, labels: np.ndarray) -> bool:
 def times(data: Dataset) -> tuple[str, np.ndarray] | None:
     """The time column, or else the date that ends latest: a sale's rather than a birth's."""
     encoder, name = data.encoder, data.request.time_column
-    firsts = {column: places[0] for column, places in encoder.groups().items()}
+    firsts = {column: places[0] for column, places in encoder.groups.items()}
     dates = [column.name for column in encoder.columns if isinstance(column, Date)]
     name = name or max(dates, key=lambda n: encoder.features[firsts[n]].high, default=None)
     if name and data.table:

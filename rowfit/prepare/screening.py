@@ -8,10 +8,12 @@ only if no other column tells their rows apart, as when some rows are in another
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from rowfit import host
 from rowfit.errors import require
 from rowfit.prepare.request import Request
 from rowfit.prepare.split import Split
@@ -98,13 +100,17 @@ def _spell(value: float, kind: str) -> str:
 def _find_all(values: Values, names: list[str], target: str) -> dict[str, dict[float, bool]]:
     """A code that is plain to see in one column needs less evidence in the others."""
 
-    def search(name: str, known: Collection[float]) -> dict[float, bool]:
-        others = [column for other, column in values.items() if other != name]
-        return find(values[name], name == target, known, lambda rows: _tell_apart(others, rows))
+    def search(known: Collection[float]) -> dict[str, dict[float, bool]]:
+        def of_one(name: str) -> dict[float, bool]:
+            are_explained = partial(_others_tell_apart, values, name)
+            return find(values[name], name == target, known, are_explained)
 
-    found = {name: search(name, ()) for name in names}
+        each = host.on_all_cores(of_one, names, worth_it=len(values[target]) > 100_000)
+        return dict(zip(names, each, strict=True))
+
+    found = search(())
     codes = {v for own in found.values() for v, is_code in own.items() if is_code and abs(v) > 1}
-    return {name: search(name, codes) for name in names} if codes else found
+    return search(codes) if codes else found
 
 
 def find(
@@ -126,10 +132,11 @@ def find(
     return dict.fromkeys(negative, True) | found
 
 
-def _tell_apart(columns: list[np.ndarray], rows: np.ndarray) -> bool:
-    """Whether `rows` gather in some level or range of some column, by Pearson's chi-squared."""
+def _others_tell_apart(values: Values, name: str, rows: np.ndarray) -> bool:
+    """Whether `rows` gather in some level or range of another column, by Pearson's chi-squared."""
     from scipy.special import chdtrc
 
+    columns = [column for other, column in values.items() if other != name]
     share, bins = rows.mean(), int(np.clip(rows.sum() // 5, 2, 10))
     for column in columns:
         if column.dtype.kind == "f" and len(pd.unique(column)) > bins:

@@ -25,7 +25,7 @@ class Unfamiliar:
 
 def find(encoder: Encoder, table: Table) -> list[Unfamiliar]:
     found = []
-    for column, places in zip(encoder.columns, encoder.groups().values(), strict=True):
+    for column, places in zip(encoder.columns, encoder.groups.values(), strict=True):
         if isinstance(column, Category):
             unknown, blank = column.unknown(table.values), table.values[column.name] == ""
             found.append(Unfamiliar(column.name, "blank", unknown & blank))

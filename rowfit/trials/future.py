@@ -78,7 +78,7 @@ def _look_ahead(outcome: Outcome[F], trial: F, data: Dataset, line: Timeline) ->
 
 
 def _with_recent_trend(model: Model, data: Dataset, line: Timeline, rows: np.ndarray) -> Model:
-    trend, places = model.preprocessor.trend, model.encoder.groups().get(line.name)
+    trend, places = model.preprocessor.trend, model.encoder.groups.get(line.name)
     start, end = line.times[rows].min(), line.times[rows].max()
     recent = rows & (line.times >= end - RECENT * (end - start))
     if not (trend and places and np.ptp(line.times[recent]) > 0):

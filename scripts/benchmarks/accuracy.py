@@ -1,6 +1,7 @@
 """Error, intervals and fit time on a folder of tables, beside CatBoost, all in one process.
 
 Row i is in fold i mod 5. A table of under 2,500 rows is scored on three folds, a larger one on one.
+A subfolder with a train.csv and a test.csv is a table that is split already.
 """
 
 import time
@@ -26,6 +27,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "learned curves": {"bins": 0},
     "folds": {"members": 1},
     "a second round": {"rounds": 1},
+    "patience": {"patience": 0.0},
     "team sharp": {"teams": ("local", "smooth")},
     "team smooth": {"teams": ("local", "sharp")},
     "Muon": {"optimizer": "adam"},
@@ -41,9 +43,10 @@ MODELS = [*OURS, *peers.NAMES]
 
 def run(folder: Path | None, only: Sequence[str], models: Sequence[str], out: Path) -> None:
     require(set(models) <= set(MODELS), f"--models takes some of: {', '.join(MODELS)}.")
-    paths = (
-        [p for p in sorted(folder.glob("*.csv")) if not only or p.stem in only] if folder else []
+    found = (
+        [*folder.glob("*.csv"), *(p.parent for p in folder.glob("*/train.csv"))] if folder else []
     )
+    paths = [path for path in sorted(found) if not only or path.stem in only]
     require(paths, "--tables must name a folder of CSV files, each with its target last.")
     rows = []
     for path in paths:
@@ -57,7 +60,10 @@ def run(folder: Path | None, only: Sequence[str], models: Sequence[str], out: Pa
 
 
 def folds(path: Path) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    if path.is_dir():
+        yield peers.read(path / "train.csv"), peers.read(path / "test.csv")
+        return
+    table = peers.read(path)
     fold = np.arange(len(table)) % FOLDS
     for k in range(3 if len(table) < SMALL_TABLE else 1):
         yield table[fold != k], table[fold == k]
@@ -72,17 +78,20 @@ def measure(model: str, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, fl
             result = regressor.predict_interval(test.iloc[:, :-1], COVERAGE).to_numpy().T
     else:
         prediction, seconds = peers.predict(model, train, test)
-        result = np.stack([prediction, *split_conformal(model, train, test)])
+        # Only CatBoost's intervals are compared, as they take a second fit.
+        bounds = split_conformal(model, train, test) if model == "CatBoost" else np.nan
+        result = np.vstack([prediction, np.broadcast_to(bounds, (2, len(test)))])
     prediction, lower, upper = result
     y = test.iloc[:, -1].to_numpy()
     missed_by = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
-    fifths = [np.mean(missed_by[own] == 0) for own in np.array_split(np.argsort(prediction), 5)]
+    covered = np.where(np.isnan(missed_by), np.nan, missed_by == 0)
+    fifths = [covered[own].mean() for own in np.array_split(np.argsort(prediction), 5)]
     return {
         "rows": len(train) + len(test),
         "mse": np.mean((prediction - y) ** 2),
         "seconds": seconds,
         "winkler": np.mean(upper - lower + 2 / (1 - COVERAGE) * missed_by),
-        "coverage": np.mean(missed_by == 0),
+        "coverage": covered.mean(),
         "lowest fifth": min(fifths),
         "highest fifth": max(fifths),
     }

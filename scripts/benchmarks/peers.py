@@ -2,20 +2,24 @@
 
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rowfit.files import free_name
 from rowfit.learn.least_squares import rmse
 
-NAMES = ["CatBoost", "LightGBM", "RealMLP", "scikit-learn MLP"]
+NAMES = ["CatBoost", "AutoGluon", "LightGBM", "RealMLP", "scikit-learn MLP"]
+
+
+def read(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
 def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
-    train, test = (
-        pd.read_csv(f, keep_default_na=False, na_values=[""]) for f in (train_file, test_file)
-    )
+    train, test = read(train_file), read(test_file)
     prediction, seconds = predict(name, train, test)
     return {"rmse": rmse(prediction - test.iloc[:, -1].to_numpy()), "seconds": seconds}
 
@@ -37,11 +41,30 @@ def predict(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndar
     return np.ravel(model.predict(x[len(y) :])), seconds
 
 
+class AutoGluon:
+    """At its defaults, but for a time limit."""
+
+    SECONDS = 60
+
+    def fit(self, x: pd.DataFrame, y: np.ndarray) -> None:
+        from autogluon.tabular import TabularPredictor
+
+        self.folder, label = TemporaryDirectory(), free_name("y", x.columns)
+        text = dict.fromkeys(x.select_dtypes("category"), object)  # Only then does it read words.
+        self.model = TabularPredictor(label, "regression", path=self.folder.name, verbosity=0)
+        self.model.fit(x.astype(text).assign(**{label: y}), time_limit=self.SECONDS)
+
+    def predict(self, x: pd.DataFrame) -> pd.Series:
+        return self.model.predict(x.astype(dict.fromkeys(x.select_dtypes("category"), object)))
+
+
 def build(name: str, text: list[Any]) -> Any:
     if name == "CatBoost":
         from catboost import CatBoostRegressor
 
         return CatBoostRegressor(cat_features=text, verbose=0, allow_writing_files=False)
+    if name == "AutoGluon":
+        return AutoGluon()
     if name == "LightGBM":
         from lightgbm import LGBMRegressor
 

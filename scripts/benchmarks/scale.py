@@ -52,8 +52,16 @@ def commands(out: Path) -> None:
     ):
         script, *flags = line.split()
         rows.append([line, *process(ROOT / script, *flags, "--out", out)])
+    default = max((out / "runs").glob("*dnn-default"))
+    pd.read_csv(normalize.HOUSING, nrows=100).to_csv(out / "new.csv", index=False)
+    flags = ["--data", str(out / "new.csv"), "--run", str(default), "--out", str(out)]
+    output = "--output", out / "predicted.csv"
+    rows.append(["predict.py, 100 rows", *process(ROOT / "scripts/predict.py", *flags, *output)])
+    rows.append(["explain.py", *process(ROOT / "scripts/explain.py", *flags)])
+    rows.append(["runs.py", *process(ROOT / "scripts/runs.py", "--out", out)])
     wrong = process(ROOT / "train_dnn.py", "--target", "nope", "--out", out, succeeds=False)
     print_table(["command", "seconds", "peak GB"], [*rows, ["a wrong column name", *wrong]])
+    print(f"One row: {1000 * apart(use_model, default, out / 'new.csv')[1]:.1f} ms.")
     split = apart(write_split, out)
     if catboost := apart(peers.score, "CatBoost", *split[:2]):
         print(f"Same split, test RMSE: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}.")
@@ -139,7 +147,7 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
 def use_model(run: Path, test: Path) -> tuple[float, float]:
     warnings.simplefilter("ignore", Caution)
     model, frame = rowfit.load(run), pd.read_csv(test)
-    error = least_squares.rmse((model.predict(frame)["prediction"] - frame["y"]).to_numpy())
+    error = least_squares.rmse((model.predict(frame)["prediction"] - frame.iloc[:, -1]).to_numpy())
     return error, float(np.median([seconds(model.predict, frame[i : i + 1]) for i in range(50)]))
 
 
