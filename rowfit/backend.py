@@ -13,7 +13,7 @@ TUNING = host.unless_set(
     "--xla_cpu_parallel_codegen_split_count=1",
 )
 
-with host.environment(KERAS_BACKEND="tensorflow", **TUNING):
+with host.environment(KERAS_BACKEND="tensorflow", **TUNING), host.without_chatter():
     tf = host.import_tensorflow()
     import keras
 

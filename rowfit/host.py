@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,7 +16,8 @@ import numpy as np
 from tqdm import tqdm
 
 CHUNK = 4096  # rows at a time
-CHATTER = rb".*(absl::InitializeLog|oneDNN custom operations are on).*\n"
+CHATTER = rb"(?m)^(WARNING: .*absl::InitializeLog|I\d{4} ).*\n"  # I is for information.
+_holding = threading.RLock()
 
 
 @contextmanager
@@ -78,7 +80,7 @@ def import_tensorflow() -> Any:
     # TensorFlow imports Keras, which fails if the backend that it is told to use isn't installed.
     if not find_spec(os.environ.get("KERAS_BACKEND") or "tensorflow"):
         settings["KERAS_BACKEND"] = "tensorflow"
-    with environment(**settings), _without_chatter():
+    with environment(**settings), without_chatter():
         import tensorflow
 
         if not wants_gpu():  # It would take most of its memory, and runs would not repeat.
@@ -88,12 +90,12 @@ def import_tensorflow() -> Any:
 
 
 @contextmanager
-def _without_chatter() -> Iterator[None]:
-    """No setting silences TensorFlow's first lines. So hold standard error back, and sift it."""
+def without_chatter() -> Iterator[None]:
+    """No setting silences all that TensorFlow says. So hold standard error back, and sift it."""
     if sys.__stderr__ is None:  # There is none, as under pythonw.
         yield
         return
-    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
+    with _holding, tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
         os.dup2(held.fileno(), 2)
         try:
             yield

@@ -65,7 +65,7 @@ def test_a_large_table_keeps_its_neighbours_where_they_help(monkeypatch):
     assert plan(data=pd.DataFrame(np.column_stack([places, y])))[0]["local"].neighbours == 32
 
 
-def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_does_not():
+def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_stops_early():
     def rounds(noise, **changes):
         rows = wavy()
         rows["y"] = np.sin(3 * rows["a"] * rows["b"]) * (noise < 1) + rows["a"]
@@ -76,7 +76,9 @@ def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_does_not():
 
     (longer, better), (usual, worse) = rounds(0.001), rounds(0.001, rounds=1)
     assert (longer, usual) == (4, 1) and better < 0.8 * worse
-    assert rounds(1)[0] == 1 and rounds(0.001, steps=50)[0] == 1
+    (stopped, early), (whole, late) = rounds(1), rounds(1, patience=0.0)
+    assert stopped < whole == 1 and early == pytest.approx(late, rel=0.01)
+    assert rounds(0.001, steps=50)[0] == rounds(1, steps=300)[0] == 1
 
 
 def test_a_prediction_leans_on_a_rare_column_only_as_far_as_rows_support_it():

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rowfit.errors import InputError
-from rowfit.table.cells import Reading, read_columns
+from rowfit.table.cells import TEXT, Reading, read_columns
 from rowfit.table.layout import containers, decoding, name_key, read_sheet
 
 SHARED = Path(__file__).parents[2] / "shared" / "files"
@@ -59,7 +59,7 @@ def test_spellings_of_one_table(read, text):
     table = read(text)
     assert grid(table) == CELLS
     assert table.has_header and table.notes == []
-    assert all(dtype == "str" for dtype in table.cells.dtypes)
+    assert all(dtype == TEXT for dtype in table.cells.dtypes)
 
 
 @pytest.mark.parametrize("names", [(), ("rooms", "City")])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 
 from rowfit import files, records
 from rowfit.errors import InputError, require
@@ -18,6 +19,7 @@ from rowfit.prepare.split import PARTS, Split
 from rowfit.table.writing import write_csv
 
 CSV, JSON = "scaled.csv", "scaled.json"
+LONGEST_ROW = 1 << 24  # bytes
 
 
 def exists(out: Path) -> bool:
@@ -89,7 +91,11 @@ def load(out: Path, request: Request) -> Dataset:
     is_bound = record["format_version"] > 1
     require(not is_bound or record.get("csv_sha256") == files.sha256(out / CSV), mismatch)
     try:
-        rows = pd.read_csv(out / CSV)
+        rows = pyarrow.csv.read_csv(  # pandas 2 would round the last digit.
+            out / CSV,
+            pyarrow.csv.ReadOptions(block_size=LONGEST_ROW),
+            pyarrow.csv.ParseOptions(newlines_in_values=True),
+        ).to_pandas()
         matrix = rows.iloc[:, :-1].to_numpy(float)
     except ValueError:
         raise InputError(mismatch) from None

@@ -87,7 +87,8 @@ def _export(graph: Graph) -> Exported | None:
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
     signature, rng = graph.input_signature, np.random.default_rng(0)
     try:
-        converted = tf2onnx.convert.from_function(graph, signature, opset=OPSET)[0]
+        with host.without_chatter():
+            converted = tf2onnx.convert.from_function(graph, signature, opset=OPSET)[0]
         exported = Exported(converted.SerializeToString())
         for rows in (16, 256):
             shapes = [(rows, *[1] * (len(spec.shape) - 2), spec.shape[-1]) for spec in signature]

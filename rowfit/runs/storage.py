@@ -1,5 +1,6 @@
 """A Model's files: model.json, model.npz and networks/."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +31,8 @@ SAVED_TYPES += (format_1.SymmetricIntervals, format_1.Widths)
 def save(model: Model, run: Path, export: bool = True) -> None:
     arrays: dict[str, Any] = {}
     record = records.pack(model, arrays, "model")
-    np.savez(run / "model.npz", allow_pickle=False, **arrays)
+    np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
+    (run / "model.npz").write_bytes(archive.getbuffer())
     if model.blend.teams:
         networks.save({t.name: t.graph for t in model.blend.teams}, run / "networks", export)
     content = {"format_version": files.FORMAT_VERSION, "sha256": _hash(run), "model": record}
