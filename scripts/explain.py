@@ -43,18 +43,9 @@ def explain(settings: Settings) -> pd.Series:
     if found:
         say(f"Trust it less, as it is unlike training's: {unfamiliar.cautions(found, 1)[0]}.")
 
-    baseline, shares = explained.iloc[0], explained.iloc[1:].sort_values(key=abs, ascending=False)
     typed = sheet.cells.iloc[settings.row - 1].fillna("").astype(str)
-    cells = {
-        ours: typed[theirs] or "blank"
-        for ours, theirs in model.encoder.match(list(sheet.cells)).items()
-    }
-    steps = [
-        (f"{name} = {plots.short(cells[name], 30)}" if name in cells else name, share)
-        for name, share in shares.iloc[: settings.columns].items()
-    ]
-    if len(rest := shares.iloc[settings.columns :]):
-        steps.append((f"{len(rest):,} other column(s)", rest.sum()))
+    cells = {ours: typed[theirs] for ours, theirs in model.encoder.match(list(typed.index)).items()}
+    baseline, steps = explained.iloc[0], one_row.steps(explained.iloc[1:], cells, settings.columns)
     rows = [[label, one_row.signed(share)] for label, share in steps]
     print_table(
         ["", run.target],

@@ -94,10 +94,10 @@ def test_the_sum_holds_at_a_limit_and_with_blanks_and_new_levels(log_target):
     assert model.explain(new).sum(axis=1).to_numpy() == pytest.approx(predicted)
 
 
-@pytest.mark.parametrize("kind", ["network", "linear"])
-def test_a_run_in_format_1_is_explained_too(kind):
-    rows = pd.read_csv(ROOT / f"tests/saved/1/{kind}.csv")
-    explained = rowfit.load(ROOT / "tests/saved/1" / kind).explain(rows)
+@pytest.mark.parametrize("saved", ["1/network", "1/linear", "2/network", "2/linear"])
+def test_a_run_in_any_format_is_explained(saved):
+    rows = pd.read_csv(ROOT / f"tests/saved/{saved}.csv")
+    explained = rowfit.load(ROOT / "tests/saved" / saved).explain(rows)
     assert explained.sum(axis=1).to_numpy() == pytest.approx(rows.prediction, abs=1e-4)
 
 

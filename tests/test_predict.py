@@ -232,16 +232,18 @@ def test_too_few_scores_for_the_coverage_widen_the_interval():
     assert intervals.half_width(np.ones(4), 0.99) == pytest.approx(4.604, abs=1e-3)  # Student's t
 
 
+@pytest.mark.parametrize("version", "12")
 @pytest.mark.parametrize("kind", ["network", "linear"])
-def test_runs_saved_in_format_1_keep_opening(kind):
-    saved = ROOT / "tests/saved/1"
+def test_runs_saved_in_each_format_keep_opening(kind, version):
+    saved = ROOT / "tests/saved" / version
     expected = pd.read_csv(saved / f"{kind}.csv")
     got = rowfit.load(saved / kind).predict(expected)
     assert got.to_numpy() == pytest.approx(expected[list(got)].to_numpy(), abs=1e-4)
 
 
-def test_a_scaled_table_saved_in_format_1_keeps_opening():
-    saved = ROOT / "tests/saved/1"
+@pytest.mark.parametrize("version", "12")
+def test_a_scaled_table_saved_in_each_format_keeps_opening(version):
+    saved = ROOT / "tests/saved" / version
     data, expected = (
         normalize.load(normalize.Settings(out=saved)),
         pd.read_csv(saved / "scaled.csv"),

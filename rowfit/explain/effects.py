@@ -115,6 +115,9 @@ def _draw_one(axes: Any, effect: Effect, encoder: Encoder) -> None:
     axes.plot(effect.at, effect.change, ".-")
     is_time = isinstance(readback.column_of(encoder, effect.name), Date | TimeOfDay)
     plots.plain_numbers(axes.xaxis, most=3 if is_time else 4)
-    axes.xaxis.set_major_formatter(lambda value, _: readback.spell(encoder, effect.name, value, 6))
+    noise = 1e-9 * np.ptp(effect.at)  # The tick at 0 may be a little off.
+    axes.xaxis.set_major_formatter(
+        lambda value, _: readback.spell(encoder, effect.name, value * (abs(value) > noise), 6)
+    )
     label = readback.measure(encoder, effect.name).removeprefix(f"{effect.name}: ")
     axes.set_xlabel("" if label == effect.name else plots.short(label, 48))

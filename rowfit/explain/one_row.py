@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rowfit.explain import plots, readback
 from rowfit.model import Model
@@ -12,6 +13,17 @@ from rowfit.prepare.columns import Category
 from rowfit.text import number
 
 COMPARED_ROWS, COMPARED_COLUMNS = 5, 5
+
+
+def steps(shares: pd.Series, cells: dict[str, str], most: int) -> list[tuple[str, float]]:
+    """The largest contributions, each labelled with its cell as typed, and then the rest as one."""
+    shares, labelled = shares.sort_values(key=abs, ascending=False), []
+    for name, share in shares.iloc[:most].items():
+        cell = f" = {plots.short(cells[name] or 'blank', 30)}" if name in cells else ""
+        labelled.append((name + cell, share))
+    if len(rest := shares.iloc[most:]):
+        labelled.append((f"{len(rest):,} other column(s)", rest.sum()))
+    return labelled
 
 
 def comparable(model: Model, x: np.ndarray) -> tuple[list[str], list[list[Any]]] | None:

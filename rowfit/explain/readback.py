@@ -44,6 +44,6 @@ def spell(encoder: Encoder, name: str, value: float, digits: int = 4) -> str:
         return str(np.datetime64(int(np.floor(value + 1e-2)), "D"))
     if isinstance(column, TimeOfDay):
         return "{:02}:{:02}".format(*divmod(round(value), 60))
-    text = number(round(value, 9), digits)
+    text = number(value, digits)
     text = text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
     return text if abs(value) >= 10_000 else text.replace(",", "")  # It may be a year.
