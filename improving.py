@@ -336,11 +336,11 @@ class Muon:
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Push each matrix's singular values towards 1, by three Newton-Schulz iterations."""
+    """Push each matrix's singular values towards 1, by four Newton-Schulz iterations."""
     if matrices.shape[1] > matrices.shape[2]:  # The wide way round is less work.
         return tf.linalg.matrix_transpose(orthogonalize(tf.linalg.matrix_transpose(matrices)))
     x = matrices * tf.math.rsqrt(tf.reduce_sum(matrices**2, (1, 2), keepdims=True) + 1e-24)
-    for _ in range(3):
+    for _ in range(4):
         square = tf.matmul(x, x, transpose_b=True)
         x = 3.4445 * x + (2.0315 * square @ square - 4.775 * square) @ x
     return x
