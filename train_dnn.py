@@ -125,7 +125,7 @@ TUTORIALS: dict[str, dict[str, Any]] = {
 }
 # fmt: on
 
-LARGE = 100_000  # rows
+LONG, LARGE = 60_000, 100_000  # rows
 WORTH_COMPILING = 1300  # steps
 LONGER = 3  # each round, than the one before
 OnPause = Callable[["History"], None] | None
@@ -281,15 +281,17 @@ def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
 
     learned, plans = ~data.split.test, {}
     rows = int(learned.sum())
-    if rows >= LARGE and settings.neighbours is AUTO:  # Searching so many rows must be worth it.
+    if rows >= LONG and settings.neighbours is AUTO:  # Searching so many rows must be worth it.
         helps = would_help(data.x[learned], data.y[learned], data.split.blocks[learned])
         settings = settings if helps else replace(settings, neighbours=0)
     shared = with_recipe(settings)
-    for name in shared.teams:
-        plan = fill(shared, TEAMS[name])
+    teams = {name: fill(shared, TEAMS[name]) for name in shared.teams}
+    # Compiled teams queue for one thread. On a long table that shows, so only one is compiled.
+    compiled = list(teams) if rows < LONG else [max(teams, key=lambda name: teams[name].bins)]
+    for name, plan in teams.items():
         plan = fill(plan, {} if plan.steps is AUTO else {"rounds": 1, "patience": 0.0})
         plan = fill(plan, by_size(rows, plan))
-        plan = fill(plan, {"jit": plan.steps >= WORTH_COMPILING})
+        plan = fill(plan, {"jit": name in compiled and plan.steps >= WORTH_COMPILING})
         one_of(plan, activation=improving.ACTIVATIONS, initializer=improving.INITIALIZERS)
         one_of(plan, loss=improving.LOSSES, optimizer=improving.OPTIMIZERS)
         one_of(plan, schedule=improving.SCHEDULES)

@@ -40,10 +40,17 @@ def list_runs(settings: Settings) -> None:
 def differences(run: runs.Run, others: list[runs.Run]) -> str:
     """Among runs of one script. What only follows from the recipe or the table goes unsaid."""
     alike = [other for other in others if ("plans" in other.config) == ("plans" in run.config)]
-    chosen = {*NAMES}.union(*(other.config.get("typed", other.config) for other in alike))
-    names = [name for name in run.config if name in chosen and name not in SHOWN_ANYWAY]
-    differing = [name for name in names if len({value(other, name) for other in alike}) > 1]
-    return ", ".join(f"{name}={value(run, name)}" for name in differing)
+    chosen = {*NAMES}.union(*(other.config.get("typed", ()) for other in alike))
+    # Format 1 doesn't record what was typed, but within one recipe it shows.
+    old = [other for other in alike if "typed" not in other.config]
+    old = [other for other in old if other.config.get("recipe") == run.config.get("recipe")]
+    names = [name for name in run.config if name not in SHOWN_ANYWAY]
+    names = [name for name in names if differs(name, alike if name in chosen else old)]
+    return ", ".join(f"{name}={value(run, name)}" for name in names)
+
+
+def differs(name: str, among: list[runs.Run]) -> bool:
+    return len({value(run, name) for run in among if name in run.config}) > 1
 
 
 def value(run: runs.Run, name: str) -> str:

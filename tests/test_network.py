@@ -46,10 +46,11 @@ def test_dropout_changes_training_but_not_a_saved_models_answers():
 
 def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatch):
     monkeypatch.setattr(train_dnn, "LARGE", 20_000)
+    monkeypatch.setattr(train_dnn, "LONG", 20_000)
     path, new = table(**wavy(30_000)), pd.DataFrame(wavy(5000, seed=1))
     plans, data = plan(data=path)
     assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3
-    assert [p.jit for p in plans.values()] == [False, True, True]
+    assert [p.jit for p in plans.values()] == [False, True, False]
     model = train_dnn.fit(plans, data).model
     assert model.preprocessor.neighbours is None
     assert rmse((model.predict(new).prediction - new.y).to_numpy()) < 0.215
@@ -58,7 +59,7 @@ def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatc
 
 
 def test_a_large_table_keeps_its_neighbours_where_they_help(monkeypatch):
-    monkeypatch.setattr(train_dnn, "LARGE", 2000)
+    monkeypatch.setattr(train_dnn, "LONG", 2000)
     rng = np.random.default_rng(0)
     places, levels = rng.random((6000, 2)), rng.normal(size=(25, 25))
     y = levels[*(25 * places).astype(int).T] + rng.normal(0, 0.1, 6000)

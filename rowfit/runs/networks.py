@@ -16,6 +16,7 @@ from rowfit.errors import require
 
 Graph = Any  # takes a team's arguments, and gives [members, rows]
 OPSET = 17  # the version of ONNX's operations
+BATCH = 256  # rows at a time, so that the layers stay in the CPU's cache
 TOLERANCE = 1e-4  # between the export and TensorFlow, as a share of the largest output
 
 
@@ -33,7 +34,11 @@ class Exported:
         self.names = [argument.name for argument in self.session.get_inputs()]
 
     def __call__(self, *arguments: np.ndarray) -> np.ndarray:
-        return self.session.run(None, dict(zip(self.names, arguments, strict=True)))[0]
+        named, outputs = dict(zip(self.names, arguments, strict=True)), []
+        for start in range(0, len(arguments[0]), BATCH):
+            batch = {name: part[start : start + BATCH] for name, part in named.items()}
+            outputs += self.session.run(None, batch)
+        return np.concatenate(outputs, axis=1)
 
 
 def save(graphs: Mapping[str, Graph], folder: Path, export: bool) -> None:
