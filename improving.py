@@ -248,7 +248,7 @@ class Entrance(tf.Module):
         `own` is what is made of targets: what the neighbours say, and large categories' means.
         """
         x, for_each = tf.transpose(x), tf.ones((self.members, 1, 1))
-        parts = [(for_each if self.gates is None else self.gates) * x]
+        parts = [(for_each if self.gates is None else self.gates) * x[None]]
         if self.curves:
             curves = self.curves(tf.gather(x, self.numbers))
             if self.gates is not None:

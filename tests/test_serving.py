@@ -119,3 +119,15 @@ def test_a_changed_network_is_refused(run):
     next(copy.glob("networks/*.onnx")).write_bytes(b"")
     flags = "--data", run.parent.parent / "t.csv", "--output", "p.csv", "--run", copy
     assert "not those of one run" in script("scripts/predict.py", *flags).stderr
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("recipe", ["default", "fast", "minibatch", "full-batch", "adam"])
+def test_every_kind_of_recipe_is_exported(recipe, columns):
+    rows = pd.DataFrame(wavy())
+    fitted = rowfit.Regressor(recipe=recipe, steps=10, pauses=1, least_squares=False)
+    run = fitted.fit(rows[columns], rows.y).save("run")
+    assert {path.suffix for path in (run / "networks").iterdir()} == {".onnx"}
+    assert rowfit.load(run).predict(rows).prediction.to_numpy() == pytest.approx(
+        fitted.predict(rows), abs=1e-4
+    )
