@@ -23,7 +23,7 @@ from rowfit import cli
 @dataclass(frozen=True)
 class Settings:
     suite: tyro.conf.Positional[Literal["steps", "accuracy", "commands", "scale"]] = "steps"
-    tables: Path | None = None  # a folder of CSV files, each with its target last
+    tables: Path | None = None  # a folder of CSV files or of split tables, each target last
     only: tuple[str, ...] = ()  # just the tables with these names
     models: tuple[str, ...] = ("rowfit",)  # also "rowfit fast", "without gates", "LightGBM", ...
     out: Path = Path("out")  # everything is written under benchmark/ in this folder
