@@ -40,7 +40,8 @@ def test_dropout_changes_training_but_not_a_saved_models_answers():
     run = train_dnn.train(Settings(dropout=0.5, **options))
     model = rowfit.load(run)
     assert model.predict(new).equals(model.predict(new))
-    assert model.predict(new).equals(fit(dropout=0.5, **options)[0].model.predict(new))
+    again = rowfit.load(train_dnn.train(Settings(dropout=0.5, **options)))
+    assert model.predict(new).equals(again.predict(new))
     assert 1.2 * fit(**options)[0].train_rmse < metrics(run)["train_rmse"] < 0.7 * new.y.std()
 
 
@@ -262,7 +263,9 @@ def test_intervals_cover_nine_in_ten_and_widen_where_the_model_is_less_sure():
     rng = np.random.default_rng(0)
     a, b = rng.uniform(0, 1, (2, 9000))
     rows = pd.DataFrame({"a": a, "b": b, "y": np.sin(6 * a) + rng.normal(0, 0.05 + 0.5 * b)})
-    model = fit(data=table(**rows[:4000]), recipe="fast")[0].model
+    small = dict(teams="local", members=1, neighbours=16, bins=0, gates=False, pauses=5)
+    small |= dict(hidden_units=(32, 32), optimizer="adam", learning_rate=0.01, steps=500)
+    model = fit(data=table(**rows[:4000]), **small)[0].model
     new = rows[4000:].join(model.predict(rows[4000:]))
     covered, width, noisy = new.y.between(new.lower, new.upper), new.upper - new.lower, new.b > 0.5
     assert covered.mean() == pytest.approx(0.9, abs=0.025)
@@ -270,6 +273,17 @@ def test_intervals_cover_nine_in_ten_and_widen_where_the_model_is_less_sure():
     assert width[noisy].mean() > 1.8 * width[~noisy].mean()
     far = model.predict(pd.DataFrame({"a": [0.5, 3], "b": 0.5}))
     assert np.diff(far.upper - far.lower) > 1
+
+
+def test_the_fast_recipes_intervals_hold_for_quiet_and_for_noisy_rows():
+    shares = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        a, b = rng.uniform(0, 1, (2, 9000))
+        rows = pd.DataFrame({"a": a, "b": b, "y": np.sin(6 * a) + rng.normal(0, 0.05 + 0.5 * b)})
+        new = rows[4000:].join(fit(data=rows[:4000], recipe="fast")[0].model.predict(rows[4000:]))
+        shares.append(new.y.between(new.lower, new.upper).groupby(new.b > 0.5).mean())
+    assert np.mean(shares, axis=0) == pytest.approx(0.9, abs=0.04)
 
 
 def test_the_gap_between_two_nearly_equal_columns_is_found():

@@ -100,7 +100,7 @@ def test_an_export_that_disagrees_with_tensorflow_is_not_used(monkeypatch):
 
 
 def test_a_layer_that_cannot_be_exported_keeps_a_saved_model(monkeypatch, capfd):
-    monkeypatch.setitem(improving.ACTIVATIONS, "relu", lambda x: tf.math.bessel_i0e(x) + x)
+    monkeypatch.setitem(improving.ACTIVATIONS, "silu", tf.nn.gelu)
     Path("임시").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(Path("임시").resolve()))
     seen, save = [], tf.saved_model.save

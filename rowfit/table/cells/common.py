@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from rowfit.errors import InputError
 
-with pd.option_context("future.infer_string", True):  # It has another name in each pandas.
-    TEXT: Any = pd.Series([""]).dtype  # Arrow's strings, with NaN for a blank
+IS_OLD = pd.__version__.startswith("2.2.")  # as on Colab, where this type has another name
+TEXT = pd.StringDtype("pyarrow_numpy") if IS_OLD else pd.StringDtype("pyarrow", na_value=np.nan)
 
 
 @dataclass(frozen=True)
