@@ -8,7 +8,7 @@ from typing import Any
 from rowfit import cli, files
 from rowfit.errors import require
 from rowfit.explain.summary import print_extremes, print_summary
-from rowfit.prepare import choosing, saved, screening, split
+from rowfit.prepare import choosing, dataset, groups, saved, screening, split
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.request import NAMES, Request
@@ -64,11 +64,11 @@ def normalize(settings: Settings) -> Dataset:
     require(
         isinstance(settings.data, Path | None), "Only a file is saved; train on a frame as it is."
     )
-    for name in (saved.CSV, saved.JSON):
+    for name in (saved.CSV, saved.JSON, saved.RAW):
         files.protect(settings.out / name, settings.data, settings.test_data)
     data = print_summary(prepare(settings))
     saved.save(data, settings.out, data.request.record() | {"ratios": settings.ratios})
-    print(f"Wrote {settings.out / saved.CSV} and {saved.JSON}.")
+    print(f"Wrote {settings.out / saved.CSV}, with {saved.JSON} and {saved.RAW}.")
     return data
 
 
@@ -78,21 +78,31 @@ def prepare(settings: Settings) -> Dataset:
     table, choice = choosing.read(request)
     started = time.perf_counter()
 
+    choice = replace(choice, grouped_by=grouped_by(table, choice, request))
     rows = split_rows(table, choice, request)
-    table, rows, extremes = screening.clean(table, rows, request)  # codes such as -999, and slips
+    screened = screening.screen(table, rows.test, request)  # codes such as -999, and slips
+    choice = replace(choice, ordinary=screened.ordinary)
+
     # Only the training rows set the scales. The others must stay as new as tomorrow's rows are.
-    encoder = Encoder.fit(table, rows.train, choice, request.scaling, request.column_scaling)
-    data = Dataset.of(table, choice, rows, encoder, request)
-    return replace(data, extremes=extremes, seconds=time.perf_counter() - started)
+    train = rows.train & screened.fitted(request.target)
+    encoder = Encoder.fit(screened.table, train, choice, request.scaling, request.column_scaling)
+    if request.test_data is not None:
+        table, rows = dataset.with_test_rows(table, rows, encoder, request)
+        screened = screening.screen(table, rows.test, request)
+    data = Dataset.of_screened(screened, choice, rows, encoder, request)
+    return replace(data, seconds=time.perf_counter() - started)
+
+
+def grouped_by(table: Table, choice: choosing.Choice, request: Request) -> list[str]:
+    """Rows that would give each other away are held out together."""
+    if request.group_column:
+        return [request.group_column]
+    return groups.of_a_join(choice.compared(table), table.values[request.target])
 
 
 def split_rows(table: Table, choice: choosing.Choice, request: Request) -> split.Split:
     """Line the rows up, and hold out the end of the line."""
-    if request.group_column:
-        together = table.values[request.group_column]
-    else:  # Copies of a row stand together, or one would give the other away.
-        together = split.copy_keys(choice.compared(table), table.values[request.target])
-    shuffled = split.shuffled(together, request.split_seed)
+    shuffled = split.shuffled(groups.together(table, choice), request.split_seed)
     order = table.values[request.time_column] if request.time_column else shuffled
 
     validation = (
@@ -129,9 +139,6 @@ def load(settings: Settings) -> Dataset:
     data = saved.load(settings.out, Request.of(with_defaults(settings)))
     print(f"Using {settings.out / saved.CSV}, made from {data.summary()}")
     print_extremes(data)
-    if saved.needs_source(data, settings.out):  # for trials on later rows and new entities
-        source = prepare(settings)
-        return replace(data, table=source.table, choice=source.choice)
     return data
 
 

@@ -142,7 +142,7 @@ def train(settings: Settings) -> Path:
     run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}_{settings.name}", config)
     with board.Board(run) as log:
         with cli.patience() as stop:  # Ctrl-C ends the training, and the model is still saved.
-            with progress.Progress(log, config["plans"]) as on_pause:
+            with progress.Progress(log, config) as on_pause:
                 outcome = fit_and_try(plans, data, on_pause, stop)
             metrics = scores.of_network(outcome, data, stop.is_set())
             runs.finish(run, outcome.model, metrics)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import cli, linear, runs, trials
+from rowfit import cli, least_squares, linear, runs, trials
 from rowfit.errors import Diverged
 from rowfit.explain import scores
 from rowfit.explain.summary import print_summary
-from rowfit.learn import least_squares
-from rowfit.learn.least_squares import Solution
+from rowfit.least_squares import Solution
 from rowfit.prepare.dataset import Dataset
 from rowfit.settings import AUTO, at_least, fill, same, typed, unedited
 

@@ -13,9 +13,9 @@ from rowfit.learn.examples import Examples
 from rowfit.learn.folds import Folds, sample
 from rowfit.learn.held_out import HeldOut, optimism
 from rowfit.learn.inputs import Preprocessor
-from rowfit.learn.least_squares import rmse
 from rowfit.learn.predictors import Blend, Predictor
-from rowfit.model import Model, StoredRows, clues
+from rowfit.least_squares import rmse
+from rowfit.model import COVERAGE, Model, StoredRows, clues
 
 if TYPE_CHECKING:
     from rowfit.learn.watching import History
@@ -29,6 +29,7 @@ class Fit:
     weights: dict[str, float]  # of each team and line, also those that the model leaves out
     train_rmse: float
     held_out: HeldOut  # the validation rows, each by members that never saw it
+    estimate: np.ndarray  # the same rows, as `Model.estimate` gives them
 
     @property
     def leader(self) -> "History":
@@ -62,25 +63,31 @@ def assemble(histories: "list[History]", examples: Examples) -> Fit:
     used = np.flatnonzero(weights)
     blend = Blend([predictors[i] for i in used], weights[used].tolist(), float(shifts @ weights))
     preprocessor = _as_needed(examples.preprocessor, blend)
-    model = Model(examples.encoder, preprocessor, blend, calibration.target_range(examples.data))
-    fitted, held = (model.limited((p + shifts) @ weights) for p in (fitted, held))
+    data = examples.data
+    limits = calibration.target_range(data)
+    guessed = calibration.guessed(data, limits)
+    model = Model(examples.encoder, preprocessor, blend, limits, guessed=guessed)
+    fitted, held = model.limited((fitted + shifts) @ weights), (held + shifts) @ weights
 
     # The weights, and any team's best step, were chosen on these same rows.
     choices = len(predictors) - 1 + sum(history.kept >= 0 for history in histories)
     flattery = optimism(choices, is_held.sum())
     some = sample(is_held, calibration.MOST_ROWS)
-    model = _calibrated(model, examples, rows[some], held[some], flattery)
+    model = _calibrated(model, examples, rows[some], model.limited(held[some]), flattery)
 
-    data, n = examples.data, len(validation)
-    groups = data.table.values.get(data.request.group_column or "") if data.table else None
-    clusters = None if groups is None else groups[data.split.validation]
+    n = len(validation)
+    if folds.stored[validation].any():  # The model knows them, but one of its members doesn't.
+        estimate = calibration.estimate(model, held[:n], _clues(model, examples, validation))
+    else:
+        estimate = model.estimate(data.encode(model.encoder, data.split.validation)[1], COVERAGE)
+    clusters = None if data.groups is None else data.groups[data.split.validation]
+    scored = HeldOut(y[:n], model.limited(estimate[0]), clusters, flattery)
     by_name = {p.name: float(weight) for p, weight in zip(predictors, weights, strict=True)}
-    bounds = calibration.bounds(model, _clues(model, examples, validation), held[:n])
-    scored = HeldOut(y[:n], held[:n], clusters, flattery, bounds)
     if preprocessor.neighbours:
-        lines = data.lines[~data.split.test][folds.stored]
-        model = replace(model, stored=StoredRows(lines, data.line_word, examples.y[folds.stored]))
-    return Fit(model, histories, examples, by_name, rmse((fitted - y)[is_fitted]), scored)
+        lines, word = data.table.lines[~data.split.test][folds.stored], data.table.line_word
+        model = replace(model, stored=StoredRows(lines, word, examples.y[folds.stored]))
+    train_rmse = rmse((fitted - y)[is_fitted])
+    return Fit(model, histories, examples, by_name, train_rmse, scored, estimate)
 
 
 def _calibrated(

@@ -6,15 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rowfit import least_squares
 from rowfit.host import in_chunks
 from rowfit.learn import shapley, widening
+from rowfit.learn.folds import sample
 from rowfit.learn.inputs import REACH
 from rowfit.learn.intervals import Intervals
-from rowfit.model import COVERAGE, Model
+from rowfit.model import Model
 from rowfit.prepare import entities
+from rowfit.prepare.columns import is_often
 from rowfit.prepare.dataset import Dataset
 
 MOST_ROWS = 30_000  # More would add time, and nothing else.
+LINE_ROWS, LINE_COLUMNS = 3000, 100  # for the straight line that shows whether targets bend
 
 
 def target_range(data: Dataset) -> list[float | None]:
@@ -29,6 +33,19 @@ def target_range(data: Dataset) -> list[float | None]:
     return [0.0, 1.0 if y.max() <= 1 else 100.0 if is_percentage and y.max() <= 100 else None]
 
 
+def guessed(data: Dataset, limits: list[float | None]) -> list[bool]:
+    """A limit is known if it was typed, or if targets sit on it, or bend to stay inside it."""
+    if data.request.target_range is not None or limits == [None, None]:
+        return [False, False]
+    rows = sample(~data.split.test, LINE_ROWS)
+    x, y = data.x[rows][:, :LINE_COLUMNS], data.y[rows]
+    line = least_squares.predict(least_squares.solve(x, y, None).in_raw_units(), x)
+    return [
+        limit is not None and not is_often((y == limit) | (side * (line - limit) > 0))
+        for side, limit in zip((-1, 1), limits, strict=True)
+    ]
+
+
 def calibrate(
     model: Model,
     x: np.ndarray,  # these four are of held-out rows, in random order
@@ -39,7 +56,8 @@ def calibrate(
     optimism: float = 1.0,
 ) -> Model:
     """`predict` takes altered copies of those rows with their numbers: -> predictions and clues."""
-    at_limit = np.isin(y, [limit for limit in model.limits if limit is not None])
+    piles = [end for end in (y.min(), y.max()) if is_often(y == end)]
+    at_limit = np.isin(y, [limit for limit in model.limits if limit is not None] + piles)
     twins = pd.factorize(entities.fingerprints(model.encoder, x))[0]
     intervals, sizes = Intervals.fit(clues, prediction, y, at_limit, twins)
     intervals = replace(intervals, scores=optimism * intervals.scores)
@@ -55,12 +73,6 @@ def calibrate(
     return replace(model, intervals=intervals, widening=wider, background=usual)
 
 
-def bounds(model: Model, clues: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-    """[2, rows]: the intervals of held-out rows whose predictions are known already."""
-
-    def chunk(rows: slice) -> np.ndarray:
-        assert model.intervals
-        below, above, _ = model.intervals.offsets(clues[rows], prediction[rows], COVERAGE)
-        return np.column_stack([-below, above])
-
-    return model.limited(prediction + in_chunks(chunk, len(prediction)).T)
+def estimate(model: Model, unlimited: np.ndarray, clues: np.ndarray) -> np.ndarray:
+    """`Model.estimate` for held-out rows whose predictions are known already."""
+    return in_chunks(lambda rows: model.with_offsets(unlimited[rows], clues[rows]).T, len(clues)).T

@@ -16,7 +16,7 @@ import numpy as np
 
 from rowfit.errors import InputError, require
 
-FORMAT_VERSION = 2  # of scaled.json and model.json
+FORMAT_VERSION = 3  # of scaled.json and model.json
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import reprlib
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -26,6 +26,7 @@ from rowfit.prepare.unfamiliar import Unfamiliar
 from rowfit.table import Reading, Source, Table, Unread, open_sheet
 
 COVERAGE = 0.9
+ROUNDING = 1e-12  # Even an exact fit is off by so much.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Model:
     drift: Drift | None = None
     background: np.ndarray | None = None  # made-up matrix rows, against which `explain` measures
     stored: StoredRows | None = None
+    # For each limit: whether the targets merely happened not to cross it
+    guessed: list[bool] = field(default_factory=lambda: [False, False])
 
     def predict(
         self, rows: Any, coverage: float = COVERAGE, cautions: bool = False
@@ -93,19 +96,36 @@ class Model:
     ) -> tuple[dict[str, np.ndarray], list[Unfamiliar]]:
         """The three columns, and the cells that are unlike training's."""
         check_coverage(coverage)
-        x, found = self.encoder.transform(table), unfamiliar.find(self.encoder, table)
-        prediction, below, above, sizes = self.estimate(x, coverage, progress)
+        x = self.encoder.transform(table)
+        return self.finish(table, x, self.estimate(x, coverage, progress), coverage)
+
+    def finish(
+        self, table: Table, x: np.ndarray, estimate: np.ndarray, coverage: float = COVERAGE
+    ) -> tuple[dict[str, np.ndarray], list[Unfamiliar]]:
+        """Widen and limit the rows' `estimate`. Every prediction and every score ends here."""
+        unlimited, below, above, sizes = estimate
+        found = unfamiliar.find(self.encoder, table)
         if wider := self.widening:
             excess = wider.of_cells(found, len(table))
             if wider.horizon:
                 excess = np.hypot(excess, wider.horizon.excess(table))
-            if wider.twins:
-                is_new = wider.twins.are_new(entities.fingerprints(self.encoder, x))
-                excess = np.hypot(excess, wider.twins.excess * is_new)
+            if twins := wider.twins:
+                is_new = twins.are_new(entities.fingerprints(self.encoder, x, twins.columns))
+                excess = np.hypot(excess, twins.excess * is_new)
             further = NormalDist().inv_cdf((1 + coverage) / 2) * excess * wider.unit(sizes)
             below, above = np.hypot(below, further), np.hypot(above, further)
-        lower, upper = self.limited(prediction - below), self.limited(prediction + above)
-        return {"prediction": prediction, "lower": lower, "upper": upper}, found
+        prediction = self.limited(unlimited)
+        below, above = (side + ROUNDING * np.abs(prediction) for side in (below, above))
+
+        # A trend may well cross a guessed limit, so there the interval spans both outcomes.
+        falls = (unlimited < prediction) & self.guessed[0]
+        rises = (unlimited > prediction) & self.guessed[1]
+        lower = np.where(falls, unlimited - below, self.limited(prediction - below))
+        upper = np.where(rises, unlimited + above, self.limited(prediction + above))
+        if (crosses := falls | rises).any():
+            found.append(Unfamiliar(self.encoder.target, "held at its limit", crosses))
+        cautions = [cells for cells in found if not cells.is_usual]
+        return {"prediction": prediction, "lower": lower, "upper": upper}, cautions
 
     def explain_table(self, table: Table) -> pd.DataFrame:
         usual = self.encoder.typical_row()[None] if self.background is None else self.background
@@ -121,16 +141,21 @@ class Model:
         return pd.DataFrame(values, columns=[files.free_name("baseline", names), *names])
 
     def estimate(self, x: np.ndarray, coverage: float, progress: bool = False) -> np.ndarray:
-        """[4, rows]: predictions, how far their bounds lie below and above, and usual errors."""
+        """[4, rows]: unlimited predictions, how far their bounds lie off, and usual errors."""
 
         def chunk(rows: slice) -> np.ndarray:
-            assert self.intervals
             each, inputs = self.by_member(x[rows])
-            prediction = self.limited(each.mean(axis=0))
-            offsets = self.intervals.offsets(clues(x[rows], inputs.near), prediction, coverage)
-            return np.column_stack([prediction, *offsets])
+            return self.with_offsets(each.mean(axis=0), clues(x[rows], inputs.near), coverage).T
 
         return in_chunks(chunk, len(x), progress).reshape(-1, 4).T
+
+    def with_offsets(
+        self, unlimited: np.ndarray, clues: np.ndarray, coverage: float = COVERAGE
+    ) -> np.ndarray:
+        """The estimate for rows whose predictions are known already."""
+        assert self.intervals
+        offsets = self.intervals.offsets(clues, self.limited(unlimited), coverage)
+        return np.stack([unlimited, *offsets])
 
     def predict_scaled(self, x: np.ndarray) -> np.ndarray:
         return self.limited(in_chunks(lambda rows: self._unlimited(x[rows]), len(x)))

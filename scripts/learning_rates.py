@@ -10,10 +10,9 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import train_linear
-from rowfit import cli, linear, runs
+from rowfit import cli, least_squares, linear, runs
 from rowfit.explain.printing import print_table
-from rowfit.learn import least_squares
-from rowfit.learn.least_squares import Solution
+from rowfit.least_squares import Solution
 from rowfit.settings import at_least
 
 

@@ -12,12 +12,12 @@ from rowfit import cli, files, runs
 from rowfit.errors import require
 from rowfit.explain.printing import say
 from rowfit.learn import intervals
-from rowfit.learn.least_squares import rmse
+from rowfit.least_squares import rmse
 from rowfit.model import Model
 from rowfit.prepare import unfamiliar
 from rowfit.table import Table
 from rowfit.table.writing import write_csv
-from rowfit.text import number
+from rowfit.text import listed, number
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def predict(settings: Settings) -> dict[str, np.ndarray]:
         write_csv(scratch, columns)
     added = ", ".join(list(columns)[-len(result) :])
     print(f"Wrote {len(table):,} row(s) to {settings.output}, adding {added}.")
-    say(unfamiliar.summary(found) if found else "No cell is blank, new or out of range.")
+    say(unfamiliar.summary(found) if found else "No row is unlike training's.")
     comment(model, table, result, settings.coverage)
     return result
 
@@ -62,11 +62,18 @@ def check_output(settings: Settings, run: runs.Run) -> None:
 def comment(model: Model, table: Table, result: dict[str, np.ndarray], coverage: float) -> None:
     if model.intervals and not model.intervals.supports(coverage):
         print("There were too few held-out rows for this coverage, so it assumes normal errors.")
-    actual = table.values.get(model.encoder.target, np.empty(0))
+    if (actual := table.values.get(model.encoder.target)) is None:
+        return
     if (known := ~np.isnan(actual)).any():
         error = number(rmse((result["prediction"] - actual)[known]), 5)
         covered = ((result["lower"] <= actual) & (actual <= result["upper"]))[known].mean()
         print(f"On the {known.sum():,} row(s) with a target: RMSE {error}, coverage {covered:.1%}.")
+    if not known.all():
+        where = f"{table.line_word} {listed(table.lines[~known], 5)}"
+        say(
+            f"{(~known).sum():,} row(s) could not be scored, as their target is blank, unreadable "
+            f'or a code for "missing" ({where}).'
+        )
 
 
 if __name__ == "__main__":

@@ -11,9 +11,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
 import train_dnn
-from rowfit import cli
+from rowfit import cli, trials
 from rowfit.errors import require
-from rowfit.learn.least_squares import rmse
 from rowfit.prepare.request import NAMES
 from rowfit.settings import at_least, one_of
 from rowfit.text import describe, number
@@ -57,8 +56,8 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
     table = variants[label][1]
     print(f"Best: recipe {settings.recipe} with {label}.")
     if winner.model and table.split.test.any():
-        errors = winner.model.predict_scaled(table.x[table.split.test]) - table.y[table.split.test]
-        print(f"Its test RMSE, with the first seed, is {number(rmse(errors))}.")
+        tested = trials.score(winner.model, table, table.split.test)
+        print(f"Its test RMSE, with the first seed, is {number(tested.rmse)}.")
 
     from rowfit.explain import plots
 

@@ -11,8 +11,9 @@ from statsmodels.api import OLS, add_constant
 import rowfit
 import train_linear
 from conftest import SHARED, metrics, needs_shared, table, wavy
+from rowfit import least_squares
 from rowfit.errors import Diverged, InputError
-from rowfit.learn import inference, least_squares
+from rowfit.learn import inference
 from train_linear import Settings, train
 
 

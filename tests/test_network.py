@@ -10,7 +10,7 @@ import train_dnn
 from conftest import fit, metrics, plan, table, wavy
 from rowfit.errors import Diverged, InputError
 from rowfit.learn import blending, kriging, nearness
-from rowfit.learn.least_squares import rmse
+from rowfit.least_squares import rmse
 from train_dnn import Settings
 
 # In thousands. "unscaled" is published as 109 to 137, but predicting the mean scores 115.

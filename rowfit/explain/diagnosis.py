@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from rowfit.explain import layers
+from rowfit import least_squares
+from rowfit.explain import layers, units
 from rowfit.explain.findings import Finding, finding, score_finding
 from rowfit.learn.held_out import HeldOut
-from rowfit.learn.least_squares import Solution, rmse
-from rowfit.prepare.columns import Date
+from rowfit.least_squares import Solution, rmse
+from rowfit.prepare.columns import Date, Number
 from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.evidence import singled_out
 from rowfit.text import listed, number, quote
 from rowfit.trials import Outcome
 
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
 Plan = Mapping[str, Any]  # a team's settings
 APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test RMSE
+EXACT = 0.999  # R²
+MOST_ROWS, MOST_NUMBERS = 10_000, 100  # that are searched for products and for other units
 DOMINANT = 0.9  # one row's share of the squared error
 
 
@@ -124,9 +129,11 @@ def of_outcome(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
             yield finding("dominant", share=share, actual=actual, predicted=predicted)
     for name, trial in outcome.trials.items():
         if trial.is_clearly_worse:
-            column = trial.column or "entity (a set of rows with equal features)"
-            figures = {"score": number(trial.rows.rmse), "usual": number(trial.usual_rmse)}
-            yield finding(name, column=column, bias=number(trial.rows.errors.mean(), 3), **figures)
+            figures = {"score": number(trial.rows.rmse), "usual": number(trial.usual.rmse)}
+            bias = number(trial.rows.errors.mean(), 3)
+            yield finding(name, column=trial.column, bias=bias, **figures)
+    if outcome.failed:
+        yield finding("untried", reason=outcome.failed[0])
 
 
 def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
@@ -144,20 +151,65 @@ def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
         if likeness.max() > 0.995:
             name = features[likeness.argmax()].column
             yield finding("leak", name=name, likeness=likeness.max(), quoted=quote(name))
-    r_squared, effects = line.r_squared(line.theta), np.abs(line.theta[1:])
-    least = effects.max() / 100
-    if r_squared > 0.999 and line.rows > 2 * len(line.theta):
-        main = [features[j].column for j in np.argsort(-effects)[:3] if effects[j] > least]
-        yield finding("exact", r_squared=r_squared, names=", ".join(map(repr, dict.fromkeys(main))))
-    if lost := [extreme for extreme in data.extremes if extreme.column == data.encoder.target]:
-        count, where = (
-            sum(extreme.count for extreme in lost),
-            f"{lost[0].line_word} {lost[0].lines[0]}",
-        )
-        yield finding("extremes", count=count, value=lost[0].value, where=where)
+    yield from _exact_in_logs(data, rows)
+    yield from _exact([feature.column for feature in features], line, "the target")
+    yield from _in_another_unit(data)
+    yield from _of_extremes(data)
     if cap := find_cap(data.y[data.split.train]):
         yield finding("capped", cap=number(cap[0], 6), share=cap[1])
     yield from _shift(data, rows)
+
+
+def _exact(names: list[str], line: Solution, target: str) -> Iterator[Finding]:
+    r_squared, effects = line.r_squared(line.theta), np.abs(line.theta[1:])
+    if r_squared > EXACT and line.rows > 2 * len(line.theta):
+        main = [names[j] for j in np.argsort(-effects)[:3] if effects[j] > effects.max() / 100]
+        named = ", ".join(map(repr, dict.fromkeys(main)))
+        yield finding("exact", target=target, r_squared=r_squared, names=named)
+
+
+def _exact_in_logs(data: Dataset, rows: np.ndarray) -> Iterator[Finding]:
+    """A product or ratio of columns is a sum of their logs."""
+    values, y = data.table.take(rows).values, data.y[rows]
+    columns = [c for c in data.encoder.columns if type(c) is Number][:MOST_NUMBERS]
+    numbers = pd.DataFrame({column.name: column.read(values) for column in columns}, range(len(y)))
+    numbers = numbers.loc[:, (numbers > 0).mean() > 0.9]
+    usable = (numbers > 0).all(axis=1).to_numpy() & (y > 0)
+    if usable.mean() > 0.5 and numbers.shape[1] > 1 and np.ptp(y[usable]):
+        line = least_squares.solve(np.log(numbers.to_numpy()[usable]), np.log(y[usable]))
+        yield from _exact(list(numbers), line, "the target's log to the columns' logs")
+
+
+def _of_extremes(data: Dataset) -> Iterator[Finding]:
+    """The report shows these, so they quote no cell but a target."""
+    target = data.encoder.target
+    own = [extreme for extreme in data.extremes if extreme.column == target]
+    if lost := [extreme for extreme in own if extreme.verdict != "kept"]:
+        count = sum(extreme.count for extreme in lost)
+        yield finding("extremes", count=count, value=lost[0].value, where=lost[0].where)
+    if kept := [extreme for extreme in own if extreme.verdict == "kept"]:
+        yield finding("doubtful", count=kept[0].count, value=kept[0].value, where=kept[0].where)
+    for cells in data.extremes:
+        if cells.column != target and cells.factor:
+            about = {"count": cells.count, "name": cells.column, "where": cells.where}
+            done = "Those cells count as blank."
+            yield finding("unit", factor=number(cells.factor, 2), done=done, **about)
+
+
+def _in_another_unit(data: Dataset) -> Iterator[Finding]:
+    """Rows that no gap sets apart, as when some weights are in pounds and the rest in kilograms."""
+    rows = np.flatnonzero(~data.split.test)[:MOST_ROWS]
+    if data.x.shape[1] > min(MOST_NUMBERS, len(rows) / 10):
+        return
+    if not (found := units.find(data.encoder.unscale(data.x[rows]), data.y[rows])):
+        return
+    strays, place, factor = found
+    name = data.encoder.target if place is None else data.encoder.features[place].column
+    others = {n: data.table.values[n][rows] for n in data.encoder.inputs if n != name}
+    if singled_out(others, strays, ~strays) < 0.5:  # Otherwise a column says which rows differ.
+        where = f"{data.table.line_word} {listed(data.table.lines[rows][strays], 5)}"
+        about = {"count": strays.sum(), "name": name, "where": where}
+        yield finding("unit", factor=number(factor, 2), done="They are kept as they are.", **about)
 
 
 def find_cap(values: np.ndarray) -> tuple[float, float] | None:

@@ -10,7 +10,7 @@ import pandas as pd
 from rowfit.explain import plots, readback
 from rowfit.explain.importance import Predict
 from rowfit.prepare import mixing
-from rowfit.prepare.columns import Date, TimeOfDay
+from rowfit.prepare.columns import Date, Number, TimeOfDay
 from rowfit.prepare.encoder import Encoder
 
 MOST_COLUMNS, MOST_ROWS, MOST_CELLS = 6, 800, 200_000
@@ -41,7 +41,10 @@ def measure(
 
         labels = readback.levels(encoder, x, name)
         if labels is None:
-            at, changes = _accumulated(mixing.numbers(encoder, x, name), moved)
+            values, column = mixing.numbers(encoder, x, name), encoder.column(name)
+            if isinstance(column, Number):  # A flagged value is no point on the curve.
+                values = np.where(np.isin(values, column.apart), np.nan, values)
+            at, changes = _accumulated(values, moved)
         else:
             every = np.arange(len(x))
             at, changes = _by_level(labels, predict(x, rows) - moved(every, np.roll(every, 1)))
@@ -51,7 +54,7 @@ def measure(
 
 def _short(encoder: Encoder, name: str) -> list[int]:
     """A date's weekly and daily cycles, which would only make a curve over the years jagged."""
-    column = readback.column_of(encoder, name)
+    column = encoder.column(name)
     if not isinstance(column, Date):
         return []
     slow = 1 + 2 * ("year" in column.cycles)  # The trend comes first, then the year's two.
@@ -113,7 +116,7 @@ def _draw_one(axes: Any, effect: Effect, encoder: Encoder) -> None:
         axes.set_xlim(-0.5, len(labels) - 0.5)
         return
     axes.plot(effect.at, effect.change, ".-")
-    is_time = isinstance(readback.column_of(encoder, effect.name), Date | TimeOfDay)
+    is_time = isinstance(encoder.column(effect.name), Date | TimeOfDay)
     plots.plain_numbers(axes.xaxis, most=3 if is_time else 4)
     noise = 1e-9 * np.ptp(effect.at)  # The tick at 0 may be a little off.
     axes.xaxis.set_major_formatter(

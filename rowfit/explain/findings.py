@@ -32,6 +32,8 @@ SENTENCES = {
     "new_entity": """A new {column} is harder than a known one: the model scores {score} on those it
         has never seen, against {usual} on those it has. Trust the score that fits your use. New
         ones get intervals to match.""",
+    "untried": """The trial on later rows or new entities failed, so these have no score, and their
+        intervals may be too narrow. {reason}""",
     # The network
     "stalled": """The network barely learned: its training RMSE is still {score}, where least
         squares reaches {baseline}. Try --learning-rate 0.01, or more --steps.""",
@@ -54,11 +56,16 @@ SENTENCES = {
     # The table
     "leak": """The column {name!r} gives the target away: their rank correlation is {likeness:.4f}.
         Unless it is known before the target is, use --drop {quoted}.""",
-    "exact": """Least squares fits the target almost exactly (R² = {r_squared:.5f}), mostly from
+    "exact": """Least squares fits {target} almost exactly (R² = {r_squared:.5f}), mostly from
         {names}. If the target was computed from such columns, leave them out with --drop.""",
-    "extremes": """{count:,} row(s) were left out of the fit and the scores, because their target is
-        a code for "missing" or absurd, such as {value} on {where}. Correct them in the table. If
-        they are real, use --keep-extremes.""",
+    "extremes": """{count:,} row(s) were left out of the fit, because their target is a code for
+        "missing", a slip or in another unit, such as {value} ({where}). All but the codes are still
+        scored. Correct them in the table. If they are real, use --keep-extremes.""",
+    "doubtful": """{count:,} target(s) stand apart from the rest, such as {value} ({where}). They
+        may be the table's nature, so they are kept. If they are wrong, correct them in the table;
+        for a code, use --missing {value}.""",
+    "unit": """In {count:,} row(s), {name!r} seems to be in another unit: they would fit like the
+        rest if it were divided by about {factor} ({where}). {done} Correct them in the table.""",
     "capped": """The target looks capped at {cap}: {share:.1%} of the training rows have exactly
         that value, so the model can't learn what lies beyond it. No setting cures this: get the
         uncapped values, or read a prediction near the cap as a lower bound.""",

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
-from rowfit.learn.least_squares import rmse
+from rowfit.least_squares import rmse
 from rowfit.prepare import mixing
 from rowfit.prepare.encoder import Encoder
 
 MOST_SHUFFLES, KEPT_BUNDLES = 40, 8
 MOST_CELLS, LEAST_ROWS = 150_000, 40  # in each shuffled copy
+TWINS = 0.99  # a correlation
 Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (altered rows, their row numbers)
 
 
@@ -38,5 +40,9 @@ def importance(
         names = [
             name for best in np.argsort(-rises(bundles))[:KEPT_BUNDLES] for name in bundles[best]
         ]
-    each = zip(names, rises([[name] for name in names]).tolist(), strict=True)
+    # Columns that say the same are shuffled together, as their slopes may be huge and cancel out.
+    numbers = pd.DataFrame({name: mixing.numbers(encoder, own, name) for name in names})
+    are_twins = numbers.corr().abs() > TWINS
+    bundles = [[name, *are_twins.index[are_twins[name]]] for name in names]
+    each = zip(names, rises(bundles).tolist(), strict=True)
     return dict(sorted(each, key=lambda item: -item[1]))

@@ -11,7 +11,7 @@ from rowfit.explain import diagnosis, findings, handover, markup, plots, report,
 from rowfit.explain.board import Board
 from rowfit.explain.printing import optional, print_table, say
 from rowfit.explain.scores import Values
-from rowfit.learn.least_squares import Solution
+from rowfit.least_squares import Solution
 from rowfit.linear import LinearFit, as_fitted
 from rowfit.prepare.dataset import Dataset
 from rowfit.text import number

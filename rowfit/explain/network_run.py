@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from rowfit import runs
+from rowfit import least_squares, runs
 from rowfit.assembly import Fit
 from rowfit.explain import diagnosis, findings, handover, report, scores
 from rowfit.explain.board import SCORES, Board
 from rowfit.explain.printing import optional, print_table, say
 from rowfit.explain.scores import Values
-from rowfit.learn import least_squares
-from rowfit.learn.least_squares import Solution, rmse
+from rowfit.least_squares import Solution, rmse
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.request import NAMES
 from rowfit.text import describe, words
@@ -67,12 +66,15 @@ def explain(
 def diagnose(outcome: Outcome[Fit], data: Dataset, config: Values, metrics: Values) -> Values:
     """Print the scores beside the baselines, then the findings."""
     fit, (others, line) = outcome.fit, baselines(data)
-    ours = [metrics[f"{part}_rmse"] for part in ("train", "validation", "test")]
+    test = outcome.scores["test"].rmse if "test" in outcome.scores else np.nan
+    ours = [fit.train_rmse, outcome.scores["validation"].rmse, test]
     if metrics["interrupted"]:
         print(f"Stopped at step {fit.leader.steps[-1]:,}. The best weights so far are kept.")
     blend = ", ".join(f"{name} {weight:.0%}" for name, weight in fit.weights.items() if weight)
     print(f"Trained in {outcome.seconds:.1f} s." + f" Blend: {blend}." * (len(fit.weights) > 1))
     header = [f"RMSE of {data.encoder.target}", "training", "validation", "test"]
+    if outcome.slips:
+        header[0] += ", without slips"
     blended = fit.model.blend
     label = "network" if blended.teams else " and ".join(p.name for p in blended.predictors)
     print_table(
@@ -92,7 +94,7 @@ def diagnose(outcome: Outcome[Fit], data: Dataset, config: Values, metrics: Valu
 def _log(log: Board, fit: Fit, config: Values, metrics: Values) -> None:
     last = max(history.steps[-1] for history in fit.histories)
     log.scalars({"rmse": fit.train_rmse}, last, "train")
-    log.scalars({"rmse": fit.held_out.rmse}, last, "validation")
+    log.scalars({"rmse": metrics["validation_rmse"]}, last, "validation")
 
     plans, row = list(config["plans"].values()), {}
     for name in config.keys() - {"plans", "out", "typed"}:

@@ -43,7 +43,7 @@ def comparable(model: Model, x: np.ndarray) -> tuple[list[str], list[list[Any]]]
     names = dict.fromkeys(encoder.features[j].column for j in kept)
     columns = {}
     for name in (name for name in names if set(groups[name]) <= set(kept)):
-        if not isinstance(readback.column_of(encoder, name), Category):
+        if not isinstance(encoder.column(name), Category):
             values = mixing.numbers(encoder, theirs, name)
             values[np.abs(values) < 1e-5 * encoder.features[groups[name][0]].high] = 0
             columns[name] = [readback.spell(encoder, name, value, 5) for value in values]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rowfit import files
@@ -52,7 +53,8 @@ def write(report: Report) -> None:
 
 
 def _scores(report: Report) -> Iterator[str]:
-    scored = report.outcome.scores["validation"]
+    clean = report.outcome.scores["validation"]
+    scored = report.outcome.as_given("validation", clean)
     low, high = (number(end, 3) for end in scored.rmse_range())
     mae: Any = scored.figures()["mae"]
     yield heading("How good it is")
@@ -61,9 +63,11 @@ def _scores(report: Report) -> Iterator[str]:
         f"by {number(mae, 3)} on average. Its RMSE, an average in which large misses count for "
         f"more, was {number(scored.rmse)}. On many more such rows it would be {low} to {high}."
     )
-    rows: list[list[Any]] = [["this model", scored.rmse, ""]]
+    if slips := len(scored.y) - len(clean.y):
+        yield paragraph(f"In {slips:,} of those rows the target is a slip. Without them:")
+    rows: list[list[Any]] = [["this model", clean.rmse, ""]]
     for name, rmse in report.baselines.items():
-        gain = 1 - scored.rmse / rmse if rmse > 1e-9 * scored.y.std() else 0
+        gain = 1 - clean.rmse / rmse if rmse > 1e-9 * clean.y.std() else 0
         rows.append([name, rmse, f"{abs(gain):.0%} {'smaller' if gain >= 0 else 'larger'}"])
     yield table(["way of predicting", "RMSE", "the model's error is"], rows)
     yield table(*scores.held_out_table(report.outcome, report.data, report.validation))
@@ -90,7 +94,8 @@ def _importance(report: Report) -> Iterator[str]:
     yield heading("Which columns matter")
     yield paragraph(
         "How far the RMSE rises when one column is shuffled. Two columns that say the same can "
-        "stand in for each other, and then each seems to matter less."
+        "stand in for each other, and then each seems to matter less. Near copies are shuffled "
+        "together."
     )
     rows = [[name, number(rise, 3), Bar(rise / largest)] for name, rise in rises.items()]
     yield table(["column", "rise in RMSE", ""], rows, most=15)
@@ -113,8 +118,9 @@ def _effects(report: Report) -> Iterator[str]:
 
 
 def _segments(report: Report) -> Iterator[str]:
-    held = report.held.iloc[:: 1 + len(report.held) // MOST_ROWS]
-    which = "all" if len(held) == len(report.held) else f"a sample of {len(held):,}"
+    fitted = report.held[report.held.index >= 0]
+    held = fitted.iloc[:: 1 + len(fitted) // MOST_ROWS]
+    which = "all" if len(held) == len(fitted) else f"a sample of {len(held):,}"
     found = weaknesses.segments(held, report.data, report.metrics["importance"])
     overall = number(((held.prediction - held.target) ** 2).mean() ** 0.5)
     yield heading("Where it is weak")
@@ -146,7 +152,7 @@ def _coverage(report: Report) -> Iterator[str]:
             "This is its coverage in fifths from the lowest prediction up. There are few or no "
             "test rows, so it counts the rows that set the intervals, which flatters them."
         )
-    if report.outcome.trials:
+    if report.outcome.trials and not report.outcome.refitted:
         text += " Later rows and new entities get wider intervals than these."
     yield heading("How far to trust the intervals")
     yield paragraph(text)
@@ -161,33 +167,36 @@ def _coverage(report: Report) -> Iterator[str]:
 
 def _worst_rows(report: Report) -> Iterator[str]:
     held, data = report.held, report.data
-    worst = held.loc[(held.prediction - held.target).abs().nlargest(SHOWN).index]
+    misses = (held.prediction - held.target).abs().to_numpy()
+    worst = held.iloc[np.argsort(-misses, kind="stable")[:SHOWN]]
+    where = {"test": " of the test file"} if data.request.test_data is not None else {}
     yield heading("The worst rows")
     yield paragraph(
         "Look these up: a large miss is often a slip in the table. held_out.csv has all."
     )
     rows = [
         [
-            f"{row.line}" + " of the test file" * (not data.own_rows[row.Index]),
+            f"{row.line}{where.get(row.part, '')}",
             row.target,
             row.prediction,
             f"{number(row.lower)} to {number(row.upper)}",
         ]
         for row in worst.itertuples()
     ]
-    yield table([data.line_word, report.target, "prediction", "interval"], rows)
+    yield table([data.table.line_word, report.target, "prediction", "interval"], rows)
 
 
 def _columns(report: Report) -> Iterator[str]:
     encoder, blanked = report.data.encoder, Counter[str]()
     for extreme in report.data.extremes:
-        blanked[extreme.column] += extreme.count
+        if extreme.verdict not in ("flag", "kept"):
+            blanked[extreme.column] += extreme.count
     rows = [[encoder.target, "the target"]]
     for column, places in zip(encoder.columns, encoder.groups.values(), strict=True):
         rows.append([column.name, summary.treatment(column, [encoder.features[j] for j in places])])
     rows += [[name, f"left out: {why}"] for name, why in encoder.left_out.items()]
     for row in (row for row in rows if blanked[row[0]]):
-        row[1] += f"; {blanked[row[0]]:,} code(s) or slip(s) taken for blanks"
+        row[1] += f"; {blanked[row[0]]:,} code(s) or slip(s) not learned from"
     yield heading("How each column was read")
     yield table(["column", "treated as"], rows)
 

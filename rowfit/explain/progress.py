@@ -11,16 +11,19 @@ from tqdm import tqdm
 from rowfit.explain.board import Board
 from rowfit.explain.printing import optional
 from rowfit.learn import blending
-from rowfit.learn.least_squares import rmse
 from rowfit.learn.loop import LONGEST_BLOCK
 from rowfit.learn.watching import History
+from rowfit.least_squares import rmse
 from rowfit.text import number
 
 
 class Progress:
     """Call it at each team's pauses. It joins the teams into one "rmse" curve."""
 
-    def __init__(self, log: Board, plans: Mapping[str, Mapping[str, Any]]) -> None:
+    def __init__(self, log: Board, config: Mapping[str, Any]) -> None:
+        plans = config["plans"]
+        # With --time-column the validation rows are later ones, and training watches random ones.
+        self.held_out = "random_holdout" if config["time_column"] else "validation"
         self.log, self.lock = log, threading.Lock()
         self.planned = {name: plan["steps"] for name, plan in plans.items()}
         self.gap = max(-(-plan["steps"] // plan["pauses"]) for plan in plans.values())
@@ -65,7 +68,7 @@ class Progress:
 
     def _point(self, step: int, train: float, validation: float) -> None:
         self.log.scalars({"rmse": train}, step, "train")
-        self.log.scalars({"rmse": validation}, step, "validation")
+        self.log.scalars({"rmse": validation}, step, self.held_out)
         self.bar.set_postfix_str(f"held-out RMSE {number(validation)}", False)
 
     def _log_team(self, history: History) -> None:
@@ -74,7 +77,7 @@ class Progress:
         values = {f"{group}/loss": history.loss[-1], f"{group}/learning_rate": history.rates[-1]}
         if not alone:
             values[f"{group}/rmse"] = history.train_rmse[-1]
-            self.log.scalars({f"{group}/rmse": history.validation_rmse[-1]}, step, "validation")
+            self.log.scalars({f"{group}/rmse": history.validation_rmse[-1]}, step, self.held_out)
         self.log.scalars(values, step, "train")
         # Histograms cost the most, so they skip every other pause.
         if len(history.steps) % 2 == 0 or len(history.steps) == 1:

@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from rowfit.prepare.columns import Category, Column, Date, TimeOfDay
+from rowfit.prepare.columns import Category, Date, TimeOfDay
 from rowfit.prepare.encoder import Encoder
 from rowfit.text import number
 
 
-def column_of(encoder: Encoder, name: str) -> Column:
-    return next(column for column in encoder.columns if column.name == name)
-
-
 def levels(encoder: Encoder, x: np.ndarray, name: str) -> np.ndarray | None:
     """Each row's level, for a category with flags. Those without a flag are "(rare)"."""
-    column = column_of(encoder, name)
+    column = encoder.column(name)
     places = [j for j in encoder.groups[name] if encoder.features[j].role == "flag"]
     if not (isinstance(column, Category) and places):
         return None
@@ -24,7 +20,7 @@ def levels(encoder: Encoder, x: np.ndarray, name: str) -> np.ndarray | None:
 
 def measure(encoder: Encoder, name: str) -> str:
     """What `mixing.numbers` gives for a column."""
-    column = column_of(encoder, name)
+    column = encoder.column(name)
     if isinstance(column, Category):
         source = "its words suggest" if column.words else "is usual for its level"
         return f"{name}: the {encoder.target} that {source}"
@@ -37,7 +33,7 @@ def measure(encoder: Encoder, name: str) -> str:
 
 def spell(encoder: Encoder, name: str, value: float, digits: int = 4) -> str:
     """One of those numbers."""
-    column = column_of(encoder, name)
+    column = encoder.column(name)
     if np.isnan(value):
         return "blank"
     if isinstance(column, Date):

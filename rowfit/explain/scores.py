@@ -8,7 +8,7 @@ import numpy as np
 from rowfit.explain.printing import print_table
 from rowfit.learn import inference
 from rowfit.learn.held_out import HeldOut
-from rowfit.learn.least_squares import Solution
+from rowfit.least_squares import Solution
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.request import NAMES
 from rowfit.text import number
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rowfit.assembly import Fit
 
 Values = dict[str, Any]
+WITHOUT_SLIPS = "_without_slips"
 
 
 def configuration(plans: Mapping[str, object], data: Dataset, typed: Iterable[str] = ()) -> Values:
@@ -75,11 +76,18 @@ def _of_any(outcome: Outcome[Any], data: Dataset, validation: str) -> Values:
 
 
 def _parts(outcome: Outcome[Any], data: Dataset, validation: str) -> dict[str, HeldOut]:
-    parts = {validation if name == "validation" else name: v for name, v in outcome.scores.items()}
+    """Rows are scored as they were given. Where some are slips, also without those."""
+    named = dict(outcome.scores)
     for name, trial in outcome.trials.items():
         # A forward score that nobody asked for is news only if it is clearly worse.
         if name != "forward" or data.request.time_column or trial.is_clearly_worse:
-            parts[name] = trial.rows
+            named[name] = trial.rows
+    parts = {}
+    for name, rows in named.items():
+        label = validation if name == "validation" else name
+        parts[label] = outcome.as_given(name, rows)
+        if name in outcome.slips:
+            parts[label + WITHOUT_SLIPS] = rows
     return parts
 
 
@@ -96,7 +104,9 @@ def held_out_table(
     rows = []
     for name, held_out in _parts(outcome, data, validation).items():
         if trial := outcome.trials.get(name):
-            name = f"{'forward in' if name == 'forward' else 'new'} {trial.column or 'entities'}"
+            name = f"{'forward in' if name == 'forward' else 'new'} {trial.column}"
+        if name.endswith(WITHOUT_SLIPS):
+            name = "  without slips"
         figures: Values = held_out.figures()
         doubt = " to ".join(number(end, 3) for end in figures["rmse_range"])
         explained = "-" if np.isnan(figures["r_squared"]) else f"{figures['r_squared']:.3f}"
@@ -111,3 +121,5 @@ def remarks(outcome: Outcome[Any]) -> Iterator[str]:
     limits = zip(("below", "above"), outcome.model.limits, strict=True)
     if sides := [f"{word} {limit:,g}" for word, limit in limits if limit is not None]:
         yield f"No prediction or bound goes {' or '.join(sides)}; --target-range changes that."
+    if any(outcome.model.guessed):
+        yield "That is a guess: a row that would cross it gets a caution, and its interval does."

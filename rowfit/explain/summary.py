@@ -6,6 +6,7 @@ from rowfit.explain.printing import print_table, say
 from rowfit.prepare.columns import Category, Column, Date
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.features import Feature
+from rowfit.text import listed
 
 MOST_EXTREMES = 20
 
@@ -22,9 +23,12 @@ def print_summary(data: Dataset) -> Dataset:
         figures = [first.low, first.high, f"{scaled.mean():.2f}", f"{scaled.std():.2f}"]
         shown = [""] * 4 if first.suffix else figures
         rows.append([column.name, treatment(column, features), *shown])
-    for note in data.table.notes if data.table else []:
+    for note in data.table.notes:
         print(note)
     print_extremes(data)
+    if data.choice.grouped_by and not data.request.group_column:
+        names = listed(data.choice.grouped_by)
+        say(f"Rows that are equal in {names} repeat one target, so they are held out together.")
     print(data.summary())
     stage = "" if data.request.scaling == "none" else "scaled "
     print_table(["column", "treated as", "min", "max", f"{stage}mean", f"{stage}σ"], rows, 1000)
@@ -37,11 +41,10 @@ def print_extremes(data: Dataset) -> None:
     extremes = sorted(data.extremes, key=lambda extreme: extreme.column != target)
     for extreme in extremes[:MOST_EXTREMES]:
         say(extreme.describe(target))
-    if extremes:
-        more = f"There are {len(extremes) - MOST_EXTREMES:,} more. " * (
-            len(extremes) > MOST_EXTREMES
-        )
-        print(f"{more}If such values are real, use --keep-extremes.")
+    if len(extremes) > MOST_EXTREMES:
+        print(f"There are {len(extremes) - MOST_EXTREMES:,} more.")
+    if any(extreme.verdict not in ("flag", "kept") for extreme in extremes):
+        print("If such values are real, use --keep-extremes.")
 
 
 def treatment(column: Column, features: list[Feature]) -> str:
@@ -55,4 +58,6 @@ def treatment(column: Column, features: list[Feature]) -> str:
         words = ", ".join(["date: trend", *column.cycles])
     else:
         words = f"{column.kind}: {features[0].scale.method}".removesuffix(": none")
+    if column.apart:
+        words += f"; {len(column.apart)} value(s) flagged"
     return words + ("; blanks filled and flagged" if column.flag_blanks else "")

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from rowfit.explain import readback
-from rowfit.learn.least_squares import rmse
+from rowfit.least_squares import rmse
 from rowfit.prepare import mixing
 from rowfit.prepare.columns import Date, TimeOfDay
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.split import TEST, TRAIN, VALIDATION
 from rowfit.trials import Outcome
 
 MOST_COLUMNS, LEAST_ROWS, RANGES = 60, 20, 5
@@ -33,18 +34,24 @@ class Segment:
 
 
 def held_out_rows(outcome: Outcome[Any], data: Dataset, validation: str) -> pd.DataFrame:
-    """Indexed by the table's rows. A line holds out every row, one at a time."""
-    masks = {"validation": data.split.validation | (validation != "validation")}
+    """Indexed by the table's rows, and a slip by -1. A line holds out every row, one at a time."""
     parts = []
     for name, held in outcome.scores.items():
-        rows = np.flatnonzero(masks.get(name, data.split.test))
-        assert held.bounds is not None
-        columns = {"line": data.lines[rows], "target": held.y, "prediction": held.prediction}
-        columns |= {"lower": held.bounds[0], "upper": held.bounds[1]}
-        parts.append(
-            pd.DataFrame(columns, rows).assign(part=name if name == "test" else validation)
-        )
-    return pd.concat(parts).sort_index()
+        code = TEST if name == "test" else VALIDATION if validation == "validation" else TRAIN
+        rows = np.flatnonzero(data.split.part == code)
+        sets = [(held, data.table.lines[rows], rows)]
+        if name in outcome.slips:
+            lines = data.slips.table.lines[data.slips.split.part == code]
+            sets.append((outcome.slips[name], lines, np.full(len(lines), -1)))
+        for own, lines, index in sets:
+            assert own.bounds is not None
+            columns = {"line": lines, "target": own.y, "prediction": own.prediction}
+            columns |= {"lower": own.bounds[0], "upper": own.bounds[1]}
+            part = name if name == "test" else validation
+            parts.append(pd.DataFrame(columns, index).assign(part=part))
+    held = pd.concat(parts)
+    is_another_file = (held.part == "test") & (data.request.test_data is not None)
+    return held.iloc[np.lexsort([held.line, is_another_file])]
 
 
 def coverage_by_fifth(held: pd.DataFrame) -> list[list[float]]:
@@ -100,7 +107,7 @@ def _cuts(encoder: Encoder, x: np.ndarray, name: str) -> Iterator[tuple[str, np.
     edges = np.unique(known)
     if len(edges) > RANGES:
         edges = np.unique(np.quantile(known, np.arange(RANGES) / RANGES, method="lower"))
-    is_time = isinstance(readback.column_of(encoder, name), Date | TimeOfDay)
+    is_time = isinstance(encoder.column(name), Date | TimeOfDay)
     under, more = ("before", "later") if is_time else ("under", "more")
     spelled = [readback.spell(encoder, name, edge) for edge in edges]
     for k, (low, high) in enumerate(pairwise([*edges, np.inf])):

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from rowfit import least_squares
 from rowfit.errors import require
-from rowfit.learn import least_squares, neighbours
+from rowfit.learn import neighbours
 from rowfit.learn.differences import Differences
 from rowfit.learn.folds import Folds, sample
 from rowfit.learn.inputs import Means, Preprocessor, Trend

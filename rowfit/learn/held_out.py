@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rowfit.learn.least_squares import rmse
+from rowfit.least_squares import rmse
 
 CONFIDENCE = 0.95
 
@@ -15,7 +15,7 @@ class HeldOut:
     prediction: np.ndarray
     clusters: np.ndarray | None = None  # labels that rows share if their errors go together
     optimism: float = 1.0  # how far the choices that were made on these rows may move their score
-    bounds: np.ndarray | None = None  # [2, rows]: lower and upper, before any widening
+    bounds: np.ndarray | None = None  # [2, rows]: lower and upper
 
     @property
     def errors(self) -> np.ndarray:
@@ -24,6 +24,14 @@ class HeldOut:
     @property
     def rmse(self) -> float:
         return rmse(self.errors)
+
+    def joined(self, other: "HeldOut") -> "HeldOut":
+        """With more rows, each of which stands alone."""
+        y, prediction = np.append(self.y, other.y), np.append(self.prediction, other.prediction)
+        clusters = self.clusters
+        if clusters is not None:
+            clusters = np.append(clusters, clusters.max() + 1 + np.arange(len(other.y)))
+        return HeldOut(y, prediction, clusters, self.optimism)
 
     def rmse_range(self) -> tuple[float, float]:
         """Where the RMSE of many more such rows would lie. Heavy tails and clusters widen it."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rowfit.learn.held_out import CONFIDENCE
-from rowfit.learn.least_squares import CHUNK, Solution
+from rowfit.least_squares import CHUNK, Solution
 
 
 def figures(exact: Solution, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:

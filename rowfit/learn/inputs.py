@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rowfit.learn.differences import Differences
-from rowfit.learn.least_squares import Solution
 from rowfit.learn.neighbours import Neighbours
 from rowfit.learn.standardizing import Standardizer, soft_clip, support
+from rowfit.least_squares import Solution
 
 REACH = 3  # in σ. A value further out than this is more likely a slip than a trend.
 STEEPEST = 1.5  # in the target's σ, for each σ of a column

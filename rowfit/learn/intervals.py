@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rowfit import least_squares
 from rowfit.errors import require
-from rowfit.learn import least_squares
 from rowfit.learn.relevance import relevance
 
 FOLDS, LEAST_ERRORS = 5, 30

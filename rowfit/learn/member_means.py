@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rowfit.learn import least_squares
+from rowfit import least_squares
 from rowfit.learn.folds import Folds
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
@@ -22,7 +22,7 @@ def member_means(data: Dataset, folds: Folds) -> tuple[Encoder, np.ndarray, np.n
     encoder, rows = data.encoder, np.flatnonzero(~data.split.test)
     by_mean, y = encoder.by_mean(), data.y[rows]
     means = np.empty((*folds.trains.shape, len(by_mean)))
-    if not (by_mean and data.table):  # scaled.csv alone has means that leave out a row's own block.
+    if not by_mean or data.lacks_labels:  # Its matrix has means that leave out a row's own block.
         for k, j in enumerate(by_mean):
             means[:, :, k] = encoder.features[j].scale.undo(data.x[rows, j, None])
         return encoder, data.x[rows], means

@@ -16,8 +16,8 @@ from rowfit.errors import Diverged
 from rowfit.learn import loop
 from rowfit.learn.examples import Examples
 from rowfit.learn.folds import sample
-from rowfit.learn.least_squares import rmse
 from rowfit.learn.predictors import Team
+from rowfit.least_squares import rmse
 from rowfit.prepare.scaling import Scale
 from rowfit.text import number
 

@@ -47,6 +47,7 @@ class Twins:
 
     known: np.ndarray  # the training rows' fingerprints, sorted
     excess: float
+    columns: list[str] | None = None  # those that tell entities apart; None: all
 
     def are_new(self, fingerprints: np.ndarray) -> np.ndarray:
         slack = 1e-10 * (1 + np.abs(fingerprints))

@@ -1,16 +1,16 @@
 """Reading the table to train on, and deciding which of its columns to use."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError, require
-from rowfit.prepare.columns import Number, is_near_unique
+from rowfit.prepare.columns import Number, Ordinary, is_near_unique
 from rowfit.prepare.request import Request
-from rowfit.table import Sheet, Table, Unread
+from rowfit.table import Sheet, Table, Unread, Values
 
 MIN_ROWS = 3
 ROW_NUMBER = (
@@ -26,17 +26,19 @@ class Choice:
 
     target: str
     candidates: list[str]  # the columns that are used if they turn out to vary
-    insisted: set[str]  # those that the user asked for by name
-    as_text: set[str]  # those that are labels even if they look like numbers
-    texts: set[str]  # those whose words are used, whatever they seem to tell
+    insisted: list[str]  # those that the user asked for by name
+    as_text: list[str]  # those that are labels even if they look like numbers
+    texts: list[str]  # those whose words are used, whatever they seem to tell
     derived: dict[str, Number]  # the ratios and products
     left_out: dict[str, str]  # with the reason
     positions: list[str] | None  # every column in order, if the table has no header
+    grouped_by: list[str] = field(default_factory=list)  # Rows equal in these are held out whole.
+    ordinary: dict[str, Ordinary] = field(default_factory=dict)  # where some values stand apart
 
     def sources(self, name: str) -> list[str]:
         return self.derived[name].sources if name in self.derived else [name]
 
-    def compared(self, table: Table) -> pd.DataFrame:
+    def compared(self, table: Table) -> Values:
         """The columns that make two rows the same. A reference number or a remark may differ."""
         names = chain(*map(self.sources, self.candidates))
         columns = {
@@ -44,7 +46,7 @@ class Choice:
             for name in names
             if table.kinds[name] != "category" or not is_near_unique(table.values[name])
         }
-        return pd.DataFrame(columns or {"": table.values[self.target]}, copy=False)
+        return columns or {"": table.values[self.target]}
 
 
 def read(request: Request) -> tuple[Table, Choice]:
@@ -89,9 +91,8 @@ def choose(sheet: Sheet, request: Request) -> Choice:
             as_text |= {name} if role == "category" else set()
     derived = {name: column for name, column in derived.items() if name in candidates}
     positions = None if sheet.has_header else names
-    return Choice(
-        target, candidates, insisted, as_text, set(request.text), derived, left_out, positions
-    )
+    named = sorted(insisted), sorted(as_text), list(request.text)
+    return Choice(target, candidates, *named, derived, left_out, positions)
 
 
 def identifier_role(name: str, cells: pd.DataFrame) -> str | None:

@@ -1,9 +1,9 @@
 """A class for each kind of column. Each learns from training rows, then makes plain numbers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from rowfit.table import Values, truth_of
 MAX_LEVELS = 40  # A category with more is described by each level's mean target.
 PANDAS_BLANKS = {"None", "NA", "N/A", "n/a", "null", "NULL", "NaN", "nan", "#N/A", "<NA>"}
 COMMON = 20  # rows. Among so many levels, one needs these and 1% of all for a flag of its own.
+OFTEN = 10, 0.01  # rows, and a share of all. What training had so often needs no caution.
 WORDS = " (words)"
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
@@ -28,26 +29,75 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Ordinary:
+    """Which of a column's numbers are taken at face value, in training and ever after."""
+
+    apart: list[float] = field(default_factory=list)  # Each of these gets a flag instead.
+    low: float | None = None  # Beyond these, training found slips, which count as blanks.
+    high: float | None = None
+
+    def within(self, low: float | None, high: float | None) -> "Ordinary":
+        """With bounds that are at least as tight as these."""
+        lows, highs = {self.low, low} - {None}, {self.high, high} - {None}
+        return replace(self, low=max(lows, default=None), high=min(highs, default=None))  # type: ignore[type-var]
+
+    def is_slip(self, numbers: np.ndarray) -> np.ndarray:
+        low = -np.inf if self.low is None else self.low
+        high = np.inf if self.high is None else self.high
+        return ((numbers < low) | (numbers > high)) & ~np.isin(numbers, self.apart)
+
+    def only(self, numbers: np.ndarray) -> np.ndarray:
+        return np.where(self.is_slip(numbers) | np.isin(numbers, self.apart), np.nan, numbers)
+
+
+@dataclass(frozen=True)
 class Number:
     name: str
     flag_blanks: bool = False
+    _: KW_ONLY
+    ordinary: dict[str, Ordinary] = field(default_factory=dict)  # for the sources that have one
+    often_blank: bool = False
     kind = "number"
 
     @property
     def sources(self) -> list[str]:
         return [self.name]
 
+    @property
+    def apart(self) -> list[float]:
+        return self.ordinary[self.name].apart if self.name in self.ordinary else []
+
     def read(self, values: Values) -> np.ndarray:
+        """The numbers that count at face value. The others are NaN."""
+        own = {name: values[name] for name in self.sources}
+        return self.combine(own | {n: rule.only(own[n]) for n, rule in self.ordinary.items()})
+
+    def combine(self, values: Values) -> np.ndarray:
         return values[self.name]
 
-    def fit(self, values: Values, target: np.ndarray) -> "Number":
-        return replace(self, flag_blanks=bool(np.isnan(self.read(values)).any()))
+    def unknown(self, values: Values) -> np.ndarray:
+        """The rows with a blank or a slip."""
+        is_missing = np.isnan(self.read(values))
+        return is_missing & ~np.isin(values[self.name], self.apart) if self.apart else is_missing
+
+    def fit(self, values: Values, target: np.ndarray) -> Self:
+        unknown = self.unknown(values)
+        return replace(self, flag_blanks=bool(unknown.any()), often_blank=is_often(unknown))
 
     def expand(self, values: Values) -> Iterator[Part]:
-        numbers = self.read(values)
-        yield from self.parts(numbers)
+        yield from self.parts(self.read(values))
+        if not (self.apart or self.flag_blanks):
+            return
+        unknown = self.unknown(values)
+        for value in self.apart:
+            yield Part(
+                self.label(value), "flag", np.where(unknown, np.nan, values[self.name] == value)
+            )
         if self.flag_blanks:
-            yield Part(" (blank)", "blank", np.isnan(numbers).astype(float))
+            yield Part(" (blank)", "blank", unknown.astype(float))
+
+    def label(self, value: float) -> str:
+        return "=" + spell(value, self.kind)
 
     def parts(self, numbers: np.ndarray) -> Iterator[Part]:
         yield Part("", "value", numbers)
@@ -63,7 +113,7 @@ class Ratio(Number):
     def sources(self) -> list[str]:
         return [self.top, self.bottom]
 
-    def read(self, values: Values) -> np.ndarray:
+    def combine(self, values: Values) -> np.ndarray:
         return values[self.top] / np.where(values[self.bottom] == 0, np.nan, values[self.bottom])
 
 
@@ -76,7 +126,7 @@ class Product(Number):
     def sources(self) -> list[str]:
         return self.factors
 
-    def read(self, values: Values) -> np.ndarray:
+    def combine(self, values: Values) -> np.ndarray:
         return np.prod([values[name] for name in self.factors], axis=0)
 
 
@@ -85,12 +135,12 @@ class Date(Number):
     cycles: list[str] = field(default_factory=list)
     kind = "date"
 
-    def fit(self, values: Values, target: np.ndarray) -> "Date":
+    def fit(self, values: Values, target: np.ndarray) -> Self:
         days = self.read(values)
         gaps = np.diff(np.unique(days[~np.isnan(days)]))
         # A cycle shows only if training spans it well over once, with several dates in each turn.
         cycles = [c for c, turn in CYCLES.items() if gaps.sum() >= 1.5 * turn > 3 * gaps.min()]
-        return replace(self, flag_blanks=bool(np.isnan(days).any()), cycles=cycles)
+        return replace(super().fit(values, target), cycles=cycles)
 
     def parts(self, numbers: np.ndarray) -> Iterator[Part]:
         yield Part(" (trend)", "value", numbers)
@@ -118,6 +168,7 @@ class Category:
     flagged: int = 0  # how many of the levels are common enough to stand alone
     means: list[float] = field(default_factory=list)  # each level's mean target
     words: Words | None = None  # if they tell more. Free text has these, and no levels.
+    often_blank: bool = False
     kind = "category"
 
     @property
@@ -136,7 +187,7 @@ class Category:
         if most_flags is not None and len(counts) > most_flags:
             many, flagged = True, 0
         column = replace(self, levels=counts.index.tolist(), flagged=flagged)
-        if not many:
+        if not many or flagged >= max(2, len(counts) - 1):  # Then the flags say it all.
             return column
         means = level_means(column.codes(values), target, len(counts))
         return replace(column, means=means.tolist())
@@ -208,6 +259,17 @@ class Category:
 
 Column = Number | Category
 KINDS: dict[str, type[Column]] = {"number": Number, "date": Date, "category": Category}
+
+
+def is_often(rows: np.ndarray) -> bool:
+    return bool(rows.sum() >= max(OFTEN[0], OFTEN[1] * len(rows)))
+
+
+def spell(value: float, kind: str) -> str:
+    """A number or date, exactly."""
+    if kind == "date":
+        return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+    return f"{value:.15g}"
 
 
 def _cycle(days: np.ndarray, cycle: str) -> Iterator[Part]:

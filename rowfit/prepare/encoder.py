@@ -14,6 +14,7 @@ from rowfit.prepare.columns import (
     Column,
     Date,
     Number,
+    Ordinary,
     Product,
     Ratio,
     TimeOfDay,
@@ -44,6 +45,7 @@ class Encoder:
         """Learn levels, fill values and scales from `rows`. An exception is COLUMN=METHOD."""
         methods = dict(spec.rsplit("=", 1) for spec in exceptions)
         target = table.values[choice.target][rows]
+        require(len(target), f"No training row has a usable {choice.target}.")
         require(
             np.ptp(target) > 0,
             f"The target {choice.target!r} is {target[0]:g} in every training row, so there is "
@@ -112,6 +114,9 @@ class Encoder:
         runs = groupby(range(len(self.features)), lambda j: self.features[j].column)
         return {name: list(places) for name, places in runs}
 
+    def column(self, name: str) -> Column:
+        return self.columns[list(self.groups).index(name)]
+
     def by_mean(self) -> dict[int, Category]:
         """The features that are made of targets, a level's mean or words, with their columns."""
         named = {column.name: column for column in self.columns if isinstance(column, Category)}
@@ -172,5 +177,7 @@ class Encoder:
         return f"These columns are missing: {', '.join(map(repr, missing))}." if missing else ""
 
 
-SAVED_TYPES: tuple[type, ...] = (Encoder, Feature, Scale, Reading, Words)
-SAVED_TYPES += (Number, Ratio, Product, Date, TimeOfDay, Category)
+# The tags are part of the stored format, so they stay when a class gets another name.
+TAGS: dict[str, type] = {"Encoder": Encoder, "Feature": Feature, "Scale": Scale, "Words": Words}
+TAGS |= {"Reading": Reading, "Ordinary": Ordinary, "Category": Category, "Number": Number}
+TAGS |= {"Ratio": Ratio, "Product": Product, "Date": Date, "TimeOfDay": TimeOfDay}

@@ -16,6 +16,7 @@ from rowfit.prepare.columns import (
     Date,
     TimeOfDay,
     is_near_unique,
+    is_often,
 )
 from rowfit.prepare.scaling import Scale, fit_scale, skew
 from rowfit.prepare.words import Words, are_telling
@@ -45,8 +46,13 @@ class Feature:
 
 def unfitted(name: str, table: Table, choice: Choice) -> Column:
     if name in choice.derived:
-        return choice.derived[name]
-    return (TimeOfDay if table.readings[name].daily else KINDS[table.kinds[name]])(name)
+        column: Column = choice.derived[name]
+    else:
+        column = (TimeOfDay if table.readings[name].daily else KINDS[table.kinds[name]])(name)
+    if isinstance(column, Category):
+        return column
+    rules = {name: choice.ordinary[name] for name in column.sources if name in choice.ordinary}
+    return replace(column, ordinary=rules)
 
 
 def flag_limit(table: Table, rows: np.ndarray, choice: Choice) -> int | None:
@@ -67,7 +73,7 @@ def fit_labels(
     has_many = len(column.levels) > MAX_LEVELS or not column.levels
     is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
     if name in choice.texts or (is_guessed and are_telling(labels, target)):
-        return replace(column, words=Words.fit(labels, target))
+        return replace(column, words=Words.fit(labels, target), often_blank=is_often(labels == ""))
     return column
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rowfit.prepare.columns import Column, Product, Ratio
+from rowfit.prepare.columns import Column, Number, Product, Ratio
 from rowfit.prepare.encoder import Encoder
 
 
@@ -42,6 +42,11 @@ def numbers(encoder: Encoder, x: np.ndarray, name: str) -> np.ndarray:
     by_role = {encoder.features[j].role: j for j in encoder.groups[name]}
     j = by_role.get("value", by_role.get("mean"))
     values = np.zeros(len(x)) if j is None else encoder.features[j].scale.undo(x[:, j])
+    column = encoder.column(name)
+    flags = {encoder.features[j].suffix: x[:, j] == 1 for j in encoder.groups[name]}
+    if isinstance(column, Number):
+        for value in column.apart:
+            values = np.where(flags.get(column.label(value), False), value, values)
     return np.where(x[:, by_role["blank"]] > 0.5, np.nan, values) if "blank" in by_role else values
 
 

@@ -1,25 +1,26 @@
-"""A Dataset's two files: scaled.csv and scaled.json."""
+"""A Dataset's files: scaled.csv to look at, the raw columns, and what was made of them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import parquet
 
 from rowfit import files, records
-from rowfit.errors import InputError, require
-from rowfit.prepare import format_1
-from rowfit.prepare.dataset import Dataset
-from rowfit.prepare.encoder import SAVED_TYPES
+from rowfit.errors import require
+from rowfit.prepare import encoder, old_tables
+from rowfit.prepare.choosing import Choice
+from rowfit.prepare.dataset import Dataset, Slips
 from rowfit.prepare.request import Request
 from rowfit.prepare.screening import Extreme
 from rowfit.prepare.split import PARTS, Split
+from rowfit.table import Table
 from rowfit.table.writing import write_csv
 
-CSV, JSON = "scaled.csv", "scaled.json"
-LONGEST_ROW = 1 << 24  # bytes
+CSV, JSON, RAW = "scaled.csv", "scaled.json", "unscaled.parquet"
+TAGS = encoder.TAGS | {"Choice": Choice, "Extreme": Extreme}
 
 
 def exists(out: Path) -> bool:
@@ -30,22 +31,30 @@ def save(data: Dataset, out: Path, settings: dict[str, Any]) -> None:
     columns = {feature.name: data.x[:, j] for j, feature in enumerate(data.encoder.features)}
     columns[data.encoder.target] = data.y
     columns[files.free_name("split", columns)] = pa.array(PARTS).take(data.split.part)
-    jumps = np.flatnonzero(np.diff(data.lines, prepend=-2) != 1)
-    record = {
-        "format_version": files.FORMAT_VERSION,
-        "settings": settings,
-        "source_sha256": _source_hash(settings),
-        "scaling": records.pack(data.encoder, {}),
-        "extremes": records.pack(data.extremes, {}),
-        "blocks": (data.split.blocks + ord("a")).astype(np.uint8).tobytes().decode(),
-        # Only the rows that don't follow on from the last, each with its line
-        "lines": np.column_stack([jumps, data.lines[jumps]]),
-        "line_word": data.line_word,
-    }
-    with files.whole(out / CSV) as scratch:
-        write_csv(scratch, columns)
-        record["csv_sha256"] = files.sha256(scratch)  # Should only one be replaced, it shows.
+    table = data.table
+    decided = {"scaling": data.encoder, "choice": data.choice, "extremes": data.extremes}
+    decided |= {"kinds": table.kinds, "readings": table.readings, "line_word": table.line_word}
+    record = {name: records.pack(value, {}, TAGS) for name, value in decided.items()}
+    record |= {"format_version": files.FORMAT_VERSION, "settings": settings}
+    record |= {"source_sha256": _source_hash(settings), "slips": len(data.slips.table)}
+    # scaled.csv is replaced first, as it is the one that a spreadsheet may have locked.
+    with files.whole(out / RAW) as raw, files.whole(out / CSV) as scaled:
+        write_csv(scaled, columns)
+        _write_raw(data, raw)
+        record["sha256"] = files.sha256(scaled, raw)  # Should only some be replaced, it shows.
     files.write_json(out / JSON, record)
+
+
+def _write_raw(data: Dataset, path: Path) -> None:
+    """The slips are the last rows, and each row's line, part and block the last columns."""
+    table, splits = data.table.append(data.slips.table), (data.split, data.slips.split)
+    columns = dict(table.values)
+    columns[files.free_name("line", columns)] = table.lines
+    columns[files.free_name("part", columns)] = np.concatenate([own.part for own in splits])
+    columns[files.free_name("block", columns)] = np.concatenate([own.blocks for own in splits])
+    labels = [name for name, column in columns.items() if column.dtype == object]
+    with path.open("wb") as file:
+        parquet.write_table(pa.table(columns), file, use_dictionary=labels, write_statistics=False)
 
 
 def settings(out: Path) -> dict[str, Any]:
@@ -63,44 +72,26 @@ def source_changed(out: Path) -> bool:
         return False
 
 
-def needs_source(data: Dataset, out: Path) -> bool:
-    """Whether the source has dates or labels that scaled.csv lost, and would give the same rows."""
-    request, kinds = data.request, set(data.encoder.kinds.values())
-    is_lossy = request.time_column or request.group_column or kinds != {"number"}
-    is_there = all(path.exists() for path in (request.data, request.test_data) if path)
-    return bool(is_lossy and is_there and files.read_json(out / JSON)["format_version"] > 1)
-
-
 def _source_hash(settings: dict[str, Any]) -> str:
     return files.sha256(*filter(None, (settings["data"], settings["test_data"])))
 
 
 def load(out: Path, request: Request) -> Dataset:
     record = files.read_json(out / JSON)
-    with files.unless_damaged(out / JSON):
-        if record["format_version"] == 1:
-            encoder = format_1.encoder(record["scaling"])
-        else:
-            encoder = records.unpack(record["scaling"], {}, SAVED_TYPES)
-        blocks = np.frombuffer(record["blocks"].encode(), np.uint8).astype(int) - ord("a")
-        extremes = records.unpack(record.get("extremes", []), {}, [Extreme])
-        jumps, lines = np.transpose(record.get("lines", [[0, 2]]))
-        places = np.arange(len(blocks))
-        lines = places + (lines - jumps)[jumps.searchsorted(places, "right") - 1]
     mismatch = f"{out / CSV} no longer matches {JSON}. Run normalize.py again."
-    is_bound = record["format_version"] > 1
-    require(not is_bound or record.get("csv_sha256") == files.sha256(out / CSV), mismatch)
-    try:
-        rows = pyarrow.csv.read_csv(  # pandas 2 would round the last digit.
-            out / CSV,
-            pyarrow.csv.ReadOptions(block_size=LONGEST_ROW),
-            pyarrow.csv.ParseOptions(newlines_in_values=True),
-        ).to_pandas()
-        matrix = rows.iloc[:, :-1].to_numpy(float)
-    except ValueError:
-        raise InputError(mismatch) from None
-    part = pd.Index(PARTS).get_indexer(rows.iloc[:, -1])
-    fits = matrix.shape == (len(blocks), len(encoder.features) + 1)
-    require(fits and np.isfinite(matrix).all() and (part >= 0).all(), mismatch)
-    x, y, word = matrix[:, :-1], matrix[:, -1], record.get("line_word", f"{CSV} line")
-    return Dataset(x, y, Split(part, blocks), encoder, request, lines, word, extremes=extremes)
+    if record["format_version"] < 3:
+        with files.unless_damaged(out / JSON):
+            return old_tables.load(out / CSV, record, request, mismatch)
+    require((out / RAW).exists(), f"{out / RAW} is missing. Run normalize.py again.")
+    require(record.get("sha256") == files.sha256(out / CSV, out / RAW), mismatch)
+    with files.unless_damaged(out / JSON), (out / RAW).open("rb") as file:
+        names = "scaling", "choice", "extremes", "kinds", "readings"
+        scaling, choice, extremes, *about = (records.unpack(record[n], {}, TAGS) for n in names)
+        raw = parquet.ParquetFile(file).read()
+        *columns, lines, part, blocks = (np.array(column) for column in raw.columns)
+        values = dict(zip(raw.column_names, columns, strict=False))
+        table = Table(values, about[0], about[1], [], lines, record["line_word"])
+        rows, end = Split(part, blocks), len(lines) - record["slips"]
+    fitted, slips = slice(0, end), slice(end, None)
+    data = Dataset.of(table.take(fitted), choice, rows.take(fitted), scaling, request)
+    return replace(data, slips=Slips(table.take(slips), rows.take(slips)), extremes=extremes)

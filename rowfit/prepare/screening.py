@@ -1,216 +1,353 @@
-"""Finding codes for "missing" and slips of the hand, so that neither can poison a model.
+"""Deciding what the values that stand apart are: real, codes for "missing", or slips.
 
-Both lie far from all other values. How far is far depends on the column's own tail: among claims
-or fire areas, one value may well be several times the next. More than a few such values are slips
-only if no other column tells their rows apart, as when some rows are in another unit.
+The rest of the table decides. Nothing is lost on a guess: a doubtful feature gets a flag, a
+doubtful target stays in, and a slip that stays out of the fit is still scored.
 """
 
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from functools import partial
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from rowfit import host
-from rowfit.errors import require
+from rowfit.prepare import outlying
+from rowfit.prepare.columns import Ordinary, spell
+from rowfit.prepare.evidence import MOST_ROWS, RoughModel, agreement, ranks, singled_out, some_of
+from rowfit.prepare.outlying import Gap
 from rowfit.prepare.request import Request
-from rowfit.prepare.split import Split
 from rowfit.table import Table, Values
-from rowfit.text import listed
+from rowfit.text import listed, number
 
-NINES = r"-?(9+[6-9]|888+|777+)(\.9+)?|-9|-?9+\.9+"  # 99, -999, 9998, 999.9
-ABSURD = 6  # times as far from the middle as the furthest ordinary value
-SURPRISE = 5.5  # and this many of the tail's usual steps beyond it, or more if few show those
-NINES_APART, NINES_SURPRISE = 2, 2.5  # the same two, for a repeated number that looks like a code
-TAIL = 20  # values that show how long the tail is
-MOST_CODES = 3
-LEAST_ROWS = 10
-FEW, MANY = 0.01, 0.2  # of the rows: slips anyway, and slips unless another column explains them
-CHANCE = 1e-4  # that some column seems to explain them, though none does
-MOST_NAMED = 3  # More slips than this in one column are reported as one.
+HANDFUL = 5  # More unexplained targets than this are the table's nature.
+CLEAR = 3.0  # standard errors
+MOST_GAPS = 4  # that are looked at in one column, from the widest on
+PLAIN_CODE = r"-9{3,}(\.9+)?|9{4,}(\.9+)?"
+MINORITY = 1 / 3  # of the rows. A value that only may be a code is taken for one below this.
+ROUND_FACTORS = np.array([1e-6, 1e-3, 1e-2, 1e2, 1e3, 1e6])  # millions, thousands and cents
+MOST_LINES = 100  # that are recorded for each value
+VERDICTS = {
+    "code": 'is a code for "missing" ({where}). {count:,} row(s) are left out.',
+    "flag": "recurs, apart from the other values ({where}). Its {count:,} row(s) get a flag.",
+    "slip": "is far from all other values ({where}). {count:,} {done}.",
+    "unit": "is in another unit, {factor} times the usual ({where}). {count:,} such {done}.",
+    "kept": "stands apart, and may be no true value ({where}). {count:,} such row(s) are kept.",
+    "": "was taken for a blank ({where}), in {count:,} row(s).",  # as format 2 did
+}
 
 
 @dataclass(frozen=True)
 class Extreme:
-    """A value that was taken for a blank, or the first of many such."""
+    """A value that stands apart, or the first of several, and what was made of it."""
 
     column: str
     value: str
     is_code: bool
     count: int
-    lines: list[int]  # the first few
+    lines: list[int]  # the first MOST_LINES
     line_word: str
+    verdict: str = ""  # one of VERDICTS
+    factor: float | None = None  # between their unit and the column's
+
+    @property
+    def where(self) -> str:
+        more = f" and {self.count - 5:,} more" if self.count > 5 else ""
+        return f"{self.line_word} {listed(self.lines[:5])}{more}"
 
     def describe(self, target: str) -> str:
-        where = f"{self.line_word} {listed(self.lines)}" + ", ..." * (self.count > len(self.lines))
-        what = 'looks like a code for "missing"' if self.is_code else "is far from all other values"
-        what += ", and so are more like it" * (self.count > MOST_NAMED and not self.is_code)
-        done = "row(s) are left out of the fit and the scores"
-        done = done if self.column == target else "cell(s) are read as blank"
-        return f"Column {self.column!r}: {self.value} {what} ({where}). {self.count:,} {done}."
+        done = "row(s) stay out of the fit" if self.column == target else "cell(s) count as blank"
+        figures = {"where": self.where, "count": self.count, "factor": number(self.factor or 1, 2)}
+        return f"Column {self.column!r}: {self.value} " + VERDICTS[self.verdict].format(
+            done=done, **figures
+        )
 
 
-def clean(table: Table, split: Split, request: Request) -> tuple[Table, Split, list[Extreme]]:
-    """Make blanks of the codes and slips, and leave out the rows that then have no target."""
-    if request.keep_extremes:
-        return table, split, []
-    table, extremes = _blank_out(table, request.target, split.test, request.time_column)
-    known = ~np.isnan(table.values[request.target])
-    require(known[split.train].any(), f"No training row has a usable {request.target}.")
-    return (
-        (table, split, extremes)
-        if known.all()
-        else (table.take(known), split.take(known), extremes)
-    )
+@dataclass(frozen=True)
+class Screened:
+    table: Table  # as it was, but that the target's codes are blanks
+    slips: np.ndarray  # [rows]: those whose target stays out of the fit
+    ordinary: dict[str, Ordinary] = field(default_factory=dict)  # for the features that need it
+    extremes: list[Extreme] = field(default_factory=list)
+
+    def fitted(self, target: str) -> np.ndarray:
+        """The rows that a model may learn from, unless they are held out."""
+        return ~self.slips & ~np.isnan(self.table.values[target])
 
 
-def _blank_out(
-    table: Table, target: str, test: np.ndarray, time_column: str | None
-) -> tuple[Table, list[Extreme]]:
+def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
     """Test rows are screened too, but have no say about the others."""
-    names = [n for n, kind in table.kinds.items() if kind != "category" and n != time_column]
-    found = _find_all(table.take(~test).values if test.any() else table.values, names, target)
-    in_test = _find_all(table.values, names, target) if test.any() else found
-    values, readings, extremes = dict(table.values), dict(table.readings), []
-    for name in (name for name in names if found[name] or in_test[name]):
-        kind, column, is_code = table.kinds[name], table.values[name], in_test[name] | found[name]
-        caught = np.isin(column, list(found[name])) | (test & np.isin(column, list(in_test[name])))
-        values[name] = np.where(caught, np.nan, column)
-        slips = [value for value in is_code if not is_code[value]]
-        groups = [[value] for value in is_code if is_code[value] or len(slips) <= MOST_NAMED]
-        for group in groups + [slips] * (len(slips) > MOST_NAMED):
-            if len(rows := np.flatnonzero(caught & np.isin(column, group))):
-                first, where = column[rows[0]], (table.lines[rows[:3]].tolist(), table.line_word)
-                extremes.append(
-                    Extreme(name, _spell(first, kind), is_code[first], len(rows), *where)
-                )
-        if codes := [_spell(value, kind) for value in found[name] if is_code[value]]:
-            readings[name] = replace(readings[name], missing=readings[name].missing + codes)
-    return replace(table, values=values, readings=readings), extremes
+    if request.keep_extremes:
+        return Screened(table, np.zeros(len(table), bool))
+    target = request.target
+    names = [n for n, kind in table.kinds.items() if kind != "category"]
+    names = [name for name in names if name not in (target, request.time_column)]
+
+    def suspects_in(name: str) -> _Suspects:
+        return _Suspects.of(np.where(test, np.nan, table.values[name]))
+
+    each = host.on_all_cores(suspects_in, names, worth_it=len(table) > 100_000)
+    suspects = dict(zip(names, each, strict=True))
+    strays = Counter(value for own in each for value in own.repeated)
+
+    columns = {name: table.values[name] for name in table.kinds if name != target}
+    y = table.values[target]
+    codes = _codes(np.where(test, np.nan, y), columns, strays)
+    test_codes = _codes(y, columns, strays) if test.any() else []
+    is_code = np.isin(y, codes) | (test & np.isin(y, test_codes))
+    codes = list(dict.fromkeys(codes + test_codes))
+    extremes = [_extreme(table, target, is_code & (y == code), "code") for code in codes]
+    y = np.where(is_code, np.nan, y)
+
+    features = _Features(columns, np.where(test, np.nan, y))
+    ordinary = {}
+    for name, own in suspects.items():
+        verdicts, rule = features.judge(name, own)
+        if verdicts:
+            ordinary[name] = rule
+            extremes += [_extreme(table, name, *verdict) for verdict in verdicts]
+
+    verdicts = _judge_targets(features.y, columns, features.real)
+    if test.any():
+        verdicts = _with_test_slips(verdicts, _judge_targets(y, columns, features.real), test)
+    extremes += [_extreme(table, target, *verdict) for verdict in verdicts]
+    slips = np.zeros(len(y), bool)
+    for rows, verdict, _ in verdicts:
+        slips |= rows & (verdict != "kept")
+
+    reading = table.readings[target]
+    reading = replace(reading, missing=reading.missing + [spell(code, "number") for code in codes])
+    values, readings = table.values | {target: y}, table.readings | {target: reading}
+    table = replace(table, values=values, readings=readings)
+    return Screened(table, slips, ordinary, [extreme for extreme in extremes if extreme])
 
 
-def _spell(value: float, kind: str) -> str:
-    if kind == "date":
-        return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
-    return f"{value:.15g}"
+Verdict = tuple[np.ndarray, str, float | None]  # rows, one of VERDICTS, and their unit's factor
 
 
-def _find_all(values: Values, names: list[str], target: str) -> dict[str, dict[float, bool]]:
-    """A code that is plain to see in one column needs less evidence in the others."""
-
-    def search(known: Collection[float]) -> dict[str, dict[float, bool]]:
-        def of_one(name: str) -> dict[float, bool]:
-            are_explained = partial(_others_tell_apart, values, name)
-            return find(values[name], name == target, known, are_explained)
-
-        each = host.on_all_cores(of_one, names, worth_it=len(values[target]) > 100_000)
-        return dict(zip(names, each, strict=True))
-
-    found = search(())
-    codes = {v for own in found.values() for v, is_code in own.items() if is_code and abs(v) > 1}
-    return search(codes) if codes else found
+def _extreme(
+    table: Table, name: str, rows: np.ndarray, verdict: str, factor: float | None = None
+) -> Extreme | None:
+    if not rows.any():
+        return None
+    value = spell(table.values[name][rows.argmax()], table.kinds[name])
+    lines, is_code = table.lines[rows][:MOST_LINES].tolist(), verdict in ("code", "flag")
+    return Extreme(name, value, is_code, int(rows.sum()), lines, table.line_word, verdict, factor)
 
 
-def find(
-    values: np.ndarray,
-    is_target: bool,
-    known: Collection[float] = (),
-    are_explained: Callable[[np.ndarray], bool] = lambda rows: True,
-) -> dict[float, bool]:
-    """A column's extreme values, each with whether it is a code."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if counts.sum() < LEAST_ROWS or len(levels) < 3:
-        return {}
-    negative = _negative_codes(levels, counts, is_target, known)
-    rest = levels[len(negative) :], counts[len(negative) :], is_target, known
-    found, many = _far_out(*rest, FEW), _far_out(*rest, MANY)
-    if many != found:
-        slips = [value for value in many.keys() - found.keys() if not many[value]]
-        found = many if slips and not are_explained(np.isin(values, slips)) else found
-    return dict.fromkeys(negative, True) | found
+@dataclass(frozen=True)
+class _Suspects:
+    repeated: list[float]
+    gaps: list[Gap]  # the far ones from the outside in, then any near zero
+
+    @staticmethod
+    def of(values: np.ndarray) -> "_Suspects":
+        repeated, gaps = list[float](), list[Gap]()
+        for _ in range(MOST_GAPS):
+            if found := outlying.repeated(values) if not repeated or gaps else []:
+                repeated += found
+                values = np.where(np.isin(values, found), np.nan, values)
+            if not (gap := outlying.far_out(values) or outlying.near_zero(values)):
+                break
+            gaps.append(gap)
+            values = np.where(gap.beyond, np.nan, values)
+        return _Suspects(repeated, gaps)
+
+    def rows(self, values: np.ndarray) -> np.ndarray:
+        return np.any([np.isin(values, self.repeated), *(gap.beyond for gap in self.gaps)], axis=0)
 
 
-def _others_tell_apart(values: Values, name: str, rows: np.ndarray) -> bool:
-    """Whether `rows` gather in some level or range of another column, by Pearson's chi-squared."""
-    from scipy.special import chdtrc
-
-    columns = [column for other, column in values.items() if other != name]
-    share, bins = rows.mean(), int(np.clip(rows.sum() // 5, 2, 10))
-    for column in columns:
-        if column.dtype.kind == "f" and len(pd.unique(column)) > bins:
-            column = np.ceil(pd.Series(column).rank(pct=True).to_numpy() * bins)
-        codes = pd.factorize(column, use_na_sentinel=False)[0]
-        expected = share * np.bincount(codes)
-        surprise = np.sum((np.bincount(codes, rows) - expected) ** 2 / expected) / (1 - share)
-        if chdtrc(max(1, len(expected) - 1), surprise) < CHANCE / len(columns):
-            return True
-    return False
+# Features
 
 
-def _negative_codes(
-    levels: np.ndarray, counts: np.ndarray, is_target: bool, known: Collection[float]
-) -> list[float]:
-    """Where nothing else is negative, a code need not be far: -200 among values of 2 to 1,500."""
-    negatives = int(np.searchsorted(levels, 0))
-    if not 0 < negatives <= MOST_CODES or len(levels) - negatives < 5:
-        return []
-    spread = np.ptp(np.quantile(levels[negatives:], [0.25, 0.75]))
-    spacing = np.diff(levels[negatives : negatives + TAIL]).mean()
-    codes = []
-    for value, count in zip(levels[:negatives].tolist(), counts, strict=False):
-        gap = levels[negatives] - value
-        # A target of -1 may well be a lost stake, and leaving those rows out would be ruinous.
-        apart = gap > max(spacing, min(spread, ABSURD * spacing)) and (value <= -9 or not is_target)
-        if (_looks_like_a_code(value, known) and (count > 1 or value <= -99)) or (
-            count > 2 and apart
-        ):
+class _Features:
+    """Judges a feature's suspects by where their targets lie."""
+
+    def __init__(self, columns: Values, y: np.ndarray) -> None:
+        self.columns, self.y = columns, y  # NaN marks the rows that have no say.
+        self.real = np.zeros(len(y), bool)  # the rows whose target follows a far-out feature
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        gaps = _Suspects.of(self.y).gaps
+        return ~np.any([np.isnan(self.y), *(gap.beyond for gap in gaps)], axis=0)
+
+    @cached_property
+    def model(self) -> RoughModel:
+        return RoughModel.fit(self.columns, self.y, self.usable)
+
+    def judge(self, name: str, suspects: _Suspects) -> tuple[list[Verdict], Ordinary]:
+        if not (suspects.repeated or suspects.gaps):
+            return [], Ordinary()
+        x, rule, verdicts = self.columns[name], Ordinary(), list[Verdict]()
+        trend = self._trend(name, self.usable & ~np.isnan(x) & ~suspects.rows(x))
+        for value in suspects.repeated:
+            if not (trend and trend.runs_through(*self._points(name, x == value))):
+                rule = replace(rule, apart=[*rule.apart, value])
+                verdicts.append((x == value, "flag", None))
+        real: list[Gap] = []
+        for gap in suspects.gaps if trend else ():
+            assert trend
+            far, effect = self._points(name, gap.beyond)
+            factor = trend.factor(far, effect)
+            if trend.reaches(far, effect):
+                self.real |= gap.beyond
+            elif factor or (gap.is_absurd and not gap.is_near_zero):
+                # Bounds can't shut these out and let in values that lie further out still.
+                if not any(other.is_near_zero == gap.is_near_zero for other in real):
+                    before, rule = rule, rule.within(gap.low, gap.high)
+                    caught = rule.is_slip(x) & ~before.is_slip(x)
+                    verdicts.append((caught, "unit" if factor else "slip", factor))
+                continue
+            real.append(gap)
+        return verdicts, rule
+
+    def _points(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The column's values, and what the other columns leave of those rows' targets."""
+        some = some_of(rows & ~np.isnan(self.y), MOST_ROWS)
+        left = self.y[some] - self.model.predict(self.columns, some, without=[name])
+        return self.columns[name][some], left
+
+    def _trend(self, name: str, ordinary: np.ndarray) -> "_Trend | None":
+        x, effect = self._points(name, ordinary)
+        if len(x) < outlying.LEAST_LEVELS or not np.ptp(x):
+            return None
+        middle = float(np.median(x))
+        slope, level = np.polyfit(x - middle, effect, 1)
+        noise = np.std(effect - slope * (x - middle))
+        return _Trend(middle, x.min(), x.max(), level, slope, effect.std(), noise)
+
+
+@dataclass(frozen=True)
+class _Trend:
+    """A column's effect on the target as a straight line, through its ordinary values."""
+
+    middle: float
+    low: float
+    high: float
+    level: float
+    slope: float
+    spread: float  # of the effect
+    noise: float  # around the line
+
+    def misses(self, x: np.ndarray | float, effect: np.ndarray) -> np.ndarray:
+        return effect - self.level - self.slope * (x - self.middle)
+
+    def prefers(self, x: np.ndarray, other: np.ndarray | float, effect: np.ndarray) -> bool:
+        """Whether the rows' targets clearly suit the values `x` better than the `other` ones."""
+        gains = np.abs(self.misses(other, effect)) - np.abs(self.misses(x, effect))
+        return bool(gains.sum() > CLEAR * self.spread * np.sqrt(len(gains)))
+
+    def runs_through(self, x: np.ndarray, effect: np.ndarray) -> bool:
+        is_on_it = abs(self.misses(x, effect).sum()) <= CLEAR * self.noise * np.sqrt(len(x))
+        return bool(is_on_it) and self.prefers(x, self.middle, effect)
+
+    def reaches(self, x: np.ndarray, effect: np.ndarray) -> bool:
+        """Whether the targets follow the values out, or for many rows at least to the edge."""
+        levels_off = len(x) > HANDFUL and self.prefers(self.edge(x), self.middle, effect)
+        return levels_off or self.prefers(x, self.middle, effect)
+
+    def factor(self, x: np.ndarray, effect: np.ndarray) -> float | None:
+        """The one by which the values would have to be divided to suit their targets, if any."""
+        if not (len(x) and self.middle and (factor := float(np.median(x)) / self.middle) > 0):
+            return None
+        suits = all(self.prefers(x / factor, other, effect) for other in (x, self.edge(x)))
+        return factor if suits and agreement(self.slope * x, effect) > CLEAR else None
+
+    def edge(self, x: np.ndarray) -> np.ndarray:
+        return x.clip(self.low, self.high)
+
+
+# The target. In `y`, NaN marks the rows that have no say.
+
+
+def _codes(y: np.ndarray, columns: Values, strays: Counter[float]) -> list[float]:
+    """The targets that stand for a blank: by convention, or because other columns have them too."""
+    codes, known = [], ~np.isnan(y)
+    suspects = _Suspects.of(y)
+    lone = [value for gap in suspects.gaps if gap.is_absurd for value in np.unique(y[gap.beyond])]
+    for value in [*suspects.repeated, *map(float, lone)]:
+        rows = y == value
+        if re.fullmatch(PLAIN_CODE, spell(value, "number")):
+            is_code = value < 0 or singled_out(columns, rows, known & ~rows) < 0.9  # or a top price
+        elif value and strays[value]:
+            is_code = strays[value] > 1 or rows.sum() < MINORITY * known.sum()
+        elif value in (-99, 999) and rows.sum() < MINORITY * known.sum():
+            is_code = not singled_out(columns, rows, known & ~rows)
+        else:
+            is_code = False
+        if is_code:
             codes.append(value)
-    return codes if len(codes) == negatives else []
+    return codes
 
 
-def _far_out(
-    levels: np.ndarray, counts: np.ndarray, is_target: bool, known: Collection[float], share: float
-) -> dict[float, bool]:
-    few = max(min(3, counts.sum() // LEAST_ROWS), int(share * counts.sum()))
-    distances = np.abs(levels - levels[len(levels) // 2])
-    looked_at = min(few + MOST_CODES + TAIL, len(levels) - 1)
-    outermost = np.argpartition(-distances, looked_at - 1)[:looked_at]
-    outermost = outermost[np.argsort(-distances[outermost], kind="stable")]
-    far = distances[outermost]
-
-    # Try each wide gap as the border of the ordinary values, from the innermost one out.
-    gaps = 1 + np.flatnonzero(far[:-1] >= NINES_APART * far[1:])
-    for border in gaps[gaps <= min(few + MOST_CODES, len(levels) / 2)][::-1]:
-        ordinary = len(levels) - border
-        tail = far[border : border + 1 + min(TAIL, ordinary // 4)]
-        # In a short list, the many values near zero would pass for a short tail.
-        upper = levels[len(levels) // 2 : ordinary][::-1][: len(tail)]
-        step = max(_usual_step(tail), _usual_step(upper) if levels[0] >= 0 and len(upper) else 0)
-        found, strays, far_rows = {}, 0, counts[outermost[:border]].sum()
-        for i in outermost[:border]:
-            value, count, ratio = float(levels[i]), counts[i], distances[i] / far[border]
-            steps = np.log(ratio) / step
-            needed = SURPRISE * (1 + 3 / len(tail)) + np.log(border)
-            is_absurd = ratio >= ABSURD and steps >= needed and ordinary >= LEAST_ROWS // 2
-            is_plain = count > 4 or value in known or (count > 1 and steps >= NINES_SURPRISE)
-            if _looks_like_a_code(value, known) and is_plain:
-                found[value] = True
-            elif is_absurd and not (is_target and value == 0 and count > 1):  # Shops do shut.
-                # Among many slips, three may be equal by chance.
-                found[value] = bool(count > 2 and count >= far_rows / (2 * MOST_CODES))
-            strays += 0 if found.get(value) else count
-        if found and strays <= few and sum(found.values()) <= MOST_CODES:
-            return found
-    return {}
+def _judge_targets(y: np.ndarray, columns: Values, explained: np.ndarray) -> list[Verdict]:
+    suspects, known = _Suspects.of(y), ~np.isnan(y)
+    ordinary, verdicts = known & ~suspects.rows(y), list[Verdict]()
+    handful = min(HANDFUL, known.sum() // outlying.LEAST_ROWS)
+    for value in filter(None, suspects.repeated):  # Shops do shut, so 0 needs no word.
+        if singled_out(columns, y == value, ordinary) < 0.5:
+            verdicts.append((y == value, "kept", None))
+    for gap in suspects.gaps:
+        rows = gap.beyond & ~explained
+        if not rows.any():
+            continue
+        factor, are_misses = _target_factor(y, columns, rows, ordinary & (y != 0))
+        told_apart = singled_out(columns, rows, ordinary)
+        if told_apart:  # Then a model can learn them. But one site may count in another unit.
+            is_doubtful = told_apart < 0.5 or (factor and max(factor, 1 / factor) > 10)
+            verdict = "kept" if is_doubtful and (gap.is_absurd or factor) else ""
+        elif factor:
+            verdict = "unit"
+        elif gap.is_absurd and are_misses:
+            verdict = "slip" if rows.sum() <= handful else "kept"
+            handful -= rows.sum()
+        else:
+            verdict = ""
+        if verdict:
+            verdicts.append((rows, verdict, factor))
+    return verdicts
 
 
-def _usual_step(tail: np.ndarray) -> float:
-    """Hill's estimate of how far, in logs, the furthest value usually lies beyond the next."""
-    steps = np.log(tail[:-1] / tail[-1])
-    return float((steps.sum() + 0.5) / (len(steps) + 1))  # With few values, assume a fair tail.
+def _target_factor(
+    y: np.ndarray, columns: Values, suspects: np.ndarray, ordinary: np.ndarray
+) -> tuple[float | None, bool]:
+    """The factor at which the suspects follow a model of the ordinary rows, if there is one.
+
+    And whether that model misses them by far more than it misses its own rows.
+    """
+    usual, own = some_of(ordinary, MOST_ROWS), some_of(suspects, MOST_ROWS)
+    if len(usual) < outlying.LEAST_LEVELS:
+        return None, False
+    ordered = np.sort(y[usual])
+    model = RoughModel.fit(columns, ranks(y, ordered), ordinary)
+    usual_rank, rank = (model.predict(columns, rows).clip(0, 1) for rows in (usual, own))
+    expected = np.quantile(ordered, rank)
+    noise = np.median(np.abs(y[usual] - np.quantile(ordered, usual_rank)))
+    are_misses = bool(np.median(np.abs(y[own] - expected)) > outlying.ABSURD * noise)
+
+    factor = float(np.median(y[own] / expected) if expected.all() else 0)
+    if factor <= 0:
+        return None, are_misses
+    converted = ranks(y[own] / factor, ordered)
+    usual_miss = np.abs(ranks(y[usual], ordered) - usual_rank).mean()
+    fits = np.abs(converted - rank).mean() < 1.5 * usual_miss + 0.01
+    # Where the model knows little, few rows can't be seen to follow it. A round factor tells too.
+    is_round = len(own) > HANDFUL and np.abs(np.log(factor / ROUND_FACTORS)).min() < 0.25
+    is_spread_alike = 0.2 < converted.std() < 0.38  # Ranks have a σ of 0.29.
+    follows = agreement(rank, y[own]) > CLEAR or (is_round and is_spread_alike)
+    return (factor if fits and follows else None), are_misses
 
 
-def _looks_like_a_code(value: float, known: Collection[float]) -> bool:
-    return value in known or bool(re.fullmatch(NINES, f"{value:.15g}"))
+def _with_test_slips(
+    verdicts: list[Verdict], of_all: list[Verdict], test: np.ndarray
+) -> list[Verdict]:
+    """Add the test rows that are found when all rows are judged, each to the rows of its kind."""
+    for rows, verdict, factor in of_all:
+        alike = [i for i, (own, v, _) in enumerate(verdicts) if v == verdict and (own & rows).any()]
+        if alike:
+            own, _, factor = verdicts[alike[0]]
+            verdicts[alike[0]] = own | (rows & test), verdict, factor
+        else:
+            verdicts.append((rows & test, verdict, factor))
+    return verdicts

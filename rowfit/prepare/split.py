@@ -34,7 +34,7 @@ class Split:
     def test(self) -> np.ndarray:
         return self.part == TEST
 
-    def take(self, rows: np.ndarray) -> "Split":
+    def take(self, rows: np.ndarray | slice) -> "Split":
         return Split(self.part[rows], self.blocks[rows])
 
 
@@ -66,19 +66,6 @@ def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     codes = pd.factorize(keys)[0]
     first_rows = np.unique(codes, return_index=True)[1]
     return np.random.default_rng(seed).permutation(len(keys))[first_rows][codes]
-
-
-def copy_keys(features: pd.DataFrame, target: np.ndarray) -> np.ndarray:
-    """Keys that are equal for rows that may be copies of each other.
-
-    They go by the features alone. If rows were grouped by their targets too, finding a row's twin
-    in another block would tell a model that their targets differ.
-    """
-    inputs = pd.util.hash_pandas_object(features, index=False).to_numpy()
-    distinct = len(pd.unique(inputs ^ pd.util.hash_array(target)))
-    # Where a few settings are measured again and again, equal rows are honest repeats.
-    repeats = distinct < 20 or distinct > 1.5 * len(pd.unique(inputs))
-    return np.arange(len(inputs)) if repeats else inputs
 
 
 def deal_blocks(order: np.ndarray, part: np.ndarray) -> np.ndarray:

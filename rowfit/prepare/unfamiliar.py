@@ -18,9 +18,10 @@ class Unfamiliar:
     """One column's such cells."""
 
     column: str
-    problem: str  # blank, new or out of range
+    problem: str  # blank, new or out of range; for the target, past its limit
     rows: np.ndarray  # [rows]: whether each has it
     past: np.ndarray | None = None  # for those out of range: by how much, and negative if below
+    is_usual: bool = False  # Training often had such cells, so they only widen an interval.
 
 
 def find(encoder: Encoder, table: Table) -> list[Unfamiliar]:
@@ -28,11 +29,18 @@ def find(encoder: Encoder, table: Table) -> list[Unfamiliar]:
     for column, places in zip(encoder.columns, encoder.groups.values(), strict=True):
         if isinstance(column, Category):
             unknown, blank = column.unknown(table.values), table.values[column.name] == ""
-            found.append(Unfamiliar(column.name, "blank", unknown & blank))
+            found.append(
+                Unfamiliar(column.name, "blank", unknown & blank, None, column.often_blank)
+            )
             found.append(Unfamiliar(column.name, "new", unknown & ~blank))
             continue
         numbers, first = column.read(table.values), encoder.features[places[0]]
-        found.append(Unfamiliar(column.name, "blank", np.isnan(numbers)))
+        unknown = column.unknown(table.values)
+        slips = np.zeros(len(table), bool)
+        for name, rule in column.ordinary.items():
+            slips |= rule.is_slip(table.values[name])
+        found.append(Unfamiliar(column.name, "blank", unknown & ~slips, None, column.often_blank))
+        found.append(Unfamiliar(column.name, "out of range", slips))
         if first.role == "value":
             margin = MARGIN * (first.high - first.low)
             rows = (numbers < first.low - margin) | (numbers > first.high + margin)

@@ -34,6 +34,8 @@ class Run:
         metrics = files.read_json(folder / "metrics.json")
         with files.unless_damaged(folder / "metrics.json"):
             name = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
+            fairer = name.replace("_rmse", "_without_slips_rmse")  # Slips would drown all else.
+            name = fairer if fairer in metrics else name
             lowest = metrics.get(f"{name}_range", [metrics[name]])[0]
             rmse, lowest = (float("nan" if v is None else v) for v in (metrics[name], lowest))
             table, target, when = (str(metrics[k]) for k in ("table", "target", "finished"))

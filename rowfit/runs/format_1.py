@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rowfit.learn import least_squares
+from rowfit import least_squares
 from rowfit.learn.inputs import Preprocessor, Trend
 from rowfit.learn.intervals import half_width, supports
 from rowfit.learn.kriging import searched

@@ -22,15 +22,18 @@ from rowfit.prepare import encoder as encoders
 from rowfit.prepare import format_1 as format_1_encoder
 from rowfit.runs import format_1, networks
 
-SAVED_TYPES: tuple[type, ...] = (*encoders.SAVED_TYPES, Model, StoredRows)
-SAVED_TYPES += (Preprocessor, Standardizer, Trend, Neighbours, Differences)
-SAVED_TYPES += (Blend, Line, Team, Means, Drift, Intervals, Sizes, Widening, Horizon, Twins)
-SAVED_TYPES += (format_1.SymmetricIntervals, format_1.Widths)
+# The tags are part of the stored format, so they stay when a class gets another name.
+TAGS = encoders.TAGS | {"Model": Model, "StoredRows": StoredRows, "Preprocessor": Preprocessor}
+TAGS |= {"Standardizer": Standardizer, "Trend": Trend, "Neighbours": Neighbours, "Means": Means}
+TAGS |= {"Differences": Differences, "Blend": Blend, "Line": Line, "Team": Team, "Drift": Drift}
+TAGS |= {"Intervals": Intervals, "Sizes": Sizes, "Widening": Widening, "Horizon": Horizon}
+TAGS |= {"Twins": Twins, "SymmetricIntervals": format_1.SymmetricIntervals}
+TAGS |= {"Widths": format_1.Widths}
 
 
 def save(model: Model, run: Path, export: bool = True) -> None:
     arrays: dict[str, Any] = {}
-    record = records.pack(model, arrays, "model")
+    record = records.pack(model, arrays, TAGS, "model")
     np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
     (run / "model.npz").write_bytes(archive.getbuffer())
     if model.blend.teams:
@@ -66,7 +69,7 @@ def _open(run: Path, record: dict[str, Any]) -> Model:
             model = format_1.model(record, arrays)
         else:
             require(record["sha256"] == _hash(run), f"The files in {run} are not those of one run.")
-            model = records.unpack(record["model"], arrays, SAVED_TYPES)
+            model = records.unpack(record["model"], arrays, TAGS)
         if model.blend.teams:
             model = replace(model, blend=_with_networks(model.blend, run / "networks"))
         if record["format_version"] == 1:  # It has no hash, so see whether its parts fit.
@@ -80,7 +83,7 @@ def encoder_of(run: Path) -> encoders.Encoder:
     with files.unless_damaged(run / "model.json"):
         if record["format_version"] == 1:
             return format_1_encoder.encoder(record["encoding"])
-        return records.unpack(record["model"]["encoder"], {}, SAVED_TYPES)
+        return records.unpack(record["model"]["encoder"], {}, TAGS)
 
 
 def require_finished(run: Path) -> None:

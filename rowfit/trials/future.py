@@ -11,7 +11,8 @@ from rowfit.learn.widening import Horizon
 from rowfit.model import Model
 from rowfit.prepare import entities
 from rowfit.prepare.dataset import Dataset
-from rowfit.trials.outcome import TRIED_SHARE, F, Outcome, Trial, relative_errors, score
+from rowfit.prepare.split import TEST, VALIDATION
+from rowfit.trials.outcome import TRIED_SHARE, F, Outcome, Trial, relative_errors, score, widened
 
 LEAST_ROWS = 30
 STRETCHES = 10  # Errors go together in time, so they are pooled in this many stretches.
@@ -30,23 +31,28 @@ class Timeline:
 
 def score_and_refit(outcome: Outcome[F], data: Dataset, final: F | None) -> None:
     """With --time-column: the first fit saw only the training rows, and `final` has seen all."""
-    split = data.split
-    name, times = entities.times(data) or (str(data.request.time_column), split.part.astype(float))
+    split, name = data.split, str(data.request.time_column)
+    times = data.table.values.get(name, split.part.astype(float))  # Formats 1 and 2 may lack it.
     if final:
         outcome.model, outcome.refitted = final.model, True
-    line = Timeline(name, times, split.train, ~split.train, data.own_rows if final else split.train)
+    later, known = ~split.train & data.own_rows, data.own_rows if final else split.train
+    line = Timeline(name, times, split.train, later, known)
     scored = _look_ahead(outcome, outcome.fit, data, line)
-    for part, rows in (("validation", split.validation), ("test", split.test)):
-        if rows.any():
+    for part, code in (("validation", VALIDATION), ("test", TEST)):
+        # Rows from --test-data are left to the saved model, which has not learned them.
+        if (rows := later & (split.part == code)).any():
             outcome.scores[part] = score(scored, data, rows, _stretches(times[rows]))
+            outcome.score_slips(part, scored, data, data.slips.split.part == code)
 
 
 def try_later_rows(
     outcome: Outcome[F], data: Dataset, quickly: Callable[[np.ndarray], F | None]
 ) -> None:
-    if not (found := entities.times(data)):
+    if not (name := entities.time_column(data)) or name not in data.table.values:
         return
-    name, times = found
+    times = data.table.values[name]
+    if name in data.choice.ordinary:  # 9999-12-31 is no late row.
+        times = data.choice.ordinary[name].only(times)
     known = ~data.split.test & ~np.isnan(times)
     if known.sum() < LEAST_ROWS and not data.request.time_column:
         return
@@ -64,17 +70,26 @@ def _look_ahead(outcome: Outcome[F], trial: F, data: Dataset, line: Timeline) ->
     if score(recent, data, deciding).rmse < CLEARLY_BETTER * score(model, data, deciding).rmse:
         model, outcome.model = recent, _with_recent_trend(outcome.model, data, line, line.known)
 
-    times = line.times[line.later]
-    rows = score(model, data, line.later, _stretches(times))
-    outcome.trials["forward"] = Trial(line.name, rows, trial.held_out.rmse)
-    errors, usual = relative_errors(model, data, line.later)
-    if line.name in outcome.model.encoder.kinds:
-        ahead, end = times - line.times[line.earlier].max(), float(line.times[line.known].max())
-        squares = _growth(ahead, errors, usual)
-        outcome.widen(horizon=Horizon(line.name, end, squares, max(ahead.max(), 1e-9)))
-    else:
-        outcome.widen(horizon=Horizon(None, 0.0, [widening.excess(errors, usual) ** 2]))
-    return model
+    rows = score(model, data, line.later, _stretches(line.times[line.later]))
+    outcome.trials["forward"] = Trial(line.name, rows, trial.held_out)
+    if line.name in data.slips.table.values:
+        are_later = data.slips.table.values[line.name] > line.times[line.earlier].max()
+        is_scored = ~data.slips.split.test | (line.later & data.split.test).any()
+        outcome.score_slips("forward", model, data, are_later & is_scored)
+    outcome.model = _with_horizon(outcome.model, line.known, model, line.later, data, line)
+    return _with_horizon(model, line.earlier, model, deciding, data, line)  # Test rows only score.
+
+
+def _with_horizon(
+    model: Model, known: np.ndarray, tried: Model, later: np.ndarray, data: Dataset, line: Timeline
+) -> Model:
+    """Widen `model`'s intervals past its `known` rows by the errors of `tried` on `later` ones."""
+    errors, usual = relative_errors(tried, data, later)
+    if line.name not in model.encoder.kinds:
+        return widened(model, horizon=Horizon(None, 0.0, [widening.excess(errors, usual) ** 2]))
+    ahead, end = line.times[later] - line.times[line.earlier].max(), float(line.times[known].max())
+    squares = _growth(ahead, errors, usual)
+    return widened(model, horizon=Horizon(line.name, end, squares, max(ahead.max(), 1e-9)))
 
 
 def _with_recent_trend(model: Model, data: Dataset, line: Timeline, rows: np.ndarray) -> Model:
@@ -83,7 +98,7 @@ def _with_recent_trend(model: Model, data: Dataset, line: Timeline, rows: np.nda
     recent = rows & (line.times >= end - RECENT * (end - start))
     if not (trend and places and np.ptp(line.times[recent]) > 0):
         return model
-    raw = model.encoder.unscale(data.matrix(model.encoder, recent))
+    raw = model.encoder.unscale(data.encode(model.encoder, recent)[1])
     slope = np.polyfit(line.times[recent] - end, data.y[recent] - raw @ trend.slopes, 1)[0]
     return replace(model, drift=Drift(places[0], float(end), float(slope)))
 

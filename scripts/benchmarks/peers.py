@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rowfit.files import free_name
-from rowfit.learn.least_squares import rmse
+from rowfit.least_squares import rmse
 
 NAMES = ["CatBoost", "AutoGluon", "LightGBM", "RealMLP", "scikit-learn MLP"]
 

@@ -13,10 +13,9 @@ import normalize
 import rowfit
 import train_dnn
 from benchmarks import ROOT, apart, newest_run, peers, process
-from rowfit import files
+from rowfit import files, least_squares
 from rowfit.errors import Caution
 from rowfit.explain.printing import print_table
-from rowfit.learn import least_squares
 from rowfit.table import Reading, Table, open_sheet
 
 SHAPES = {

@@ -1,0 +1,113 @@
+"""Asking a table's other rows and columns about some of its rows, before any model is trained."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rowfit import least_squares
+from rowfit.table import Values
+
+MOST_ROWS, MOST_COLUMNS, MOST_LEVELS = 3000, 30, 12  # of a rough model
+CHANCE = 1e-3  # that some column seems to single rows out, though none does
+
+
+@dataclass(frozen=True)
+class RoughModel:
+    """A sum of one simple curve for each column. It goes by ranks, so no wild value can tip it."""
+
+    bias: float
+    knots: dict[str, np.ndarray]  # a number's sorted values, or a category's commonest levels
+    weights: dict[str, np.ndarray]
+
+    @staticmethod
+    def fit(columns: Values, y: np.ndarray, rows: np.ndarray) -> "RoughModel":
+        rows = some_of(rows, MOST_ROWS)
+        knots = {name: _knots(column[rows]) for name, column in columns.items()}
+        inputs = {name: _inputs(columns[name][rows], knots[name]) for name in columns}
+        centred = y[rows] - y[rows].mean()
+        telling = {n: np.max(np.abs(centred @ x) / (x.std(0) + 1e-9)) for n, x in inputs.items()}
+        names = sorted(telling, key=lambda name: -telling[name])[:MOST_COLUMNS]
+        if not names:
+            return RoughModel(y[rows].mean(), {}, {})
+        line = least_squares.solve(np.hstack([inputs[name] for name in names]), y[rows], None)
+        bias, *slopes = line.in_raw_units()
+        ends = np.cumsum([inputs[name].shape[1] for name in names])
+        return RoughModel(bias, knots, dict(zip(names, np.split(slopes, ends[:-1]), strict=True)))
+
+    def predict(
+        self, columns: Values, rows: np.ndarray, without: Collection[str] = ()
+    ) -> np.ndarray:
+        total = np.full(len(rows), self.bias)
+        for name, weights in self.weights.items():
+            if name not in without:
+                total += _inputs(columns[name][rows], self.knots[name]) @ weights
+        return total
+
+
+def _knots(column: np.ndarray) -> np.ndarray:
+    if column.dtype == object:
+        return pd.Series(column).value_counts().index[:MOST_LEVELS].to_numpy(object)
+    return np.sort(column[~np.isnan(column)])
+
+
+def _inputs(column: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    if column.dtype == object:
+        return (pd.Index(knots).get_indexer(column)[:, None] == np.arange(len(knots))).astype(float)
+    rank = np.where(np.isnan(column), 0, ranks(column, knots) - 0.5)
+    return np.column_stack([rank, np.abs(rank), rank**3])
+
+
+def ranks(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Where each value would stand among `ordered`, from 0 to 1."""
+    places = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+    return places / (2 * len(ordered) or 1)
+
+
+def some_of(rows: np.ndarray, most: int) -> np.ndarray:
+    """The numbers of `most` rows where `rows` is true, spread evenly."""
+    numbers = np.flatnonzero(rows)
+    return numbers[:: -(-len(numbers) // most) or 1]
+
+
+def agreement(these: np.ndarray, those: np.ndarray) -> float:
+    """By how many standard errors the rank correlation lies above 0, after Fisher."""
+    if len(these) < 4 or not (np.ptp(these) and np.ptp(those)):
+        return 0.0
+    correlation = np.corrcoef(ranks(these, np.sort(these)), ranks(those, np.sort(those)))[0, 1]
+    return float(np.arctanh(np.clip(correlation, -0.999, 0.999)) * np.sqrt(len(these) - 3))
+
+
+def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> float:
+    """Whether `suspects` gather in a level of some column, or at one of its ends, beyond chance.
+
+    Gives 0 if not. Otherwise, how well that place tells them from the `others`: 1 is perfectly.
+    """
+    from scipy.special import bdtrc
+
+    own, rest = some_of(suspects, MOST_ROWS), some_of(others, 10 * MOST_ROWS)
+    best = 0.0
+    for column in columns.values():
+        hits, strangers = _places(column[own], column[rest])
+        share = (hits + strangers) / (len(own) + len(rest))
+        is_real = bdtrc(hits - 1, len(own), share) < CHANCE / (len(columns) * len(hits))
+        found = hits / len(own)
+        precise = found * suspects.sum()
+        precise /= precise + strangers / len(rest) * others.sum()
+        best = max(best, np.max(np.minimum(found, precise)[is_real], initial=0))
+    return float(best)
+
+
+def _places(own: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each level of `own`, and each end that reaches one: how many of each side lie there."""
+    codes = pd.factorize(np.concatenate([own, rest]), use_na_sentinel=False)[0]
+    hits = np.bincount(codes[: len(own)])
+    strangers = np.bincount(codes[len(own) :], minlength=len(hits))[: len(hits)]
+    recurs = (hits > 1) | (hits == hits.max())
+    pairs = [(hits[recurs], strangers[recurs])]
+    for sign in () if own.dtype == object else (1, -1):
+        ours, theirs = np.sort(sign * own[~np.isnan(own)]), np.sort(sign * rest)
+        pairs.append((ours.searchsorted(ours, "right"), theirs.searchsorted(ours, "right")))
+    hits, strangers = map(np.concatenate, zip(*pairs, strict=True))
+    return hits, strangers
