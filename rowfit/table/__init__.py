@@ -5,7 +5,7 @@
 
 from rowfit.table.cells import Reading, Unread, is_small, truth_of
 from rowfit.table.layout import Sheet, name_key
-from rowfit.table.table import Source, Table, Values, open_sheet
+from rowfit.table.table import Source, Table, Values, open_sheet, suffix_key
 
 __all__ = ["Reading", "Sheet", "Source", "Table", "Unread", "Values"]
-__all__ += ["is_small", "name_key", "open_sheet", "truth_of"]
+__all__ += ["is_small", "name_key", "open_sheet", "suffix_key", "truth_of"]

@@ -18,9 +18,14 @@ Values = dict[str, np.ndarray]  # by column: numbers, dates as days since 1970, 
 FEW_ROWS = 100  # With fewer, fetching a frame's columns one by one costs more than all the rest.
 
 
+def suffix_key(name: str) -> str:
+    """Where `Table.values` has a column's suffixes. A file's names never end in a space."""
+    return f"{name} (suffix) "
+
+
 @dataclass(frozen=True)
 class Table:
-    values: Values  # NaN or "" is a blank
+    values: Values  # NaN or "" is a blank. Suffixes that are kept stand under `suffix_key`.
     kinds: dict[str, str]  # number, date or category
     readings: dict[str, Reading]  # how each column's cells were understood
     notes: list[str]  # what was left out or had to be interpreted
@@ -38,9 +43,7 @@ class Table:
         """With the rows of `other`, which are blank in any column that it lacks."""
         values = {}
         for name, column in self.values.items():
-            blanks = np.full(
-                len(other), "" if self.kinds[name] == "category" else np.nan, column.dtype
-            )
+            blanks = np.full(len(other), "" if column.dtype == object else np.nan, column.dtype)
             values[name] = np.concatenate([column, other.values.get(name, blanks)])
         return replace(self, values=values, lines=np.append(self.lines, other.lines))
 
@@ -55,7 +58,12 @@ class Table:
         by_dtype = {"f": "number", "M": "date"}
         kinds = {name: by_dtype.get(frame[name].dtype.kind, "category") for name in frame}
         values = {name: _as_values(frame[name]) for name in frame}
-        return Table(values, kinds, readings, sheet.notes + notes, sheet.lines, sheet.line_word)
+        suffixes = _suffixes(sheet.cells, {name: name for name in frame}, values, readings)
+        for name in suffixes:
+            require(name not in values, f"Rename the column {name!r}: rowfit needs that name.")
+        return Table(
+            values | suffixes, kinds, readings, sheet.notes + notes, sheet.lines, sheet.line_word
+        )
 
     @staticmethod
     def read_as(
@@ -76,6 +84,7 @@ class Table:
             )
             values[name] = _as_values(read)
             notes += more
+        values |= _suffixes(frame, names, values, readings)
         return Table(values, dict(kinds), dict(readings), notes, sheet.lines, sheet.line_word)
 
 
@@ -104,6 +113,16 @@ def _ready_numbers(
     ready = dict(zip(plain, np.where(np.isinf(block), np.nan, block), strict=True))
     simple = (name for name in names if readings[name].unit == "" and not readings[name].missing)
     return {name: ready[names[name]] for name in simple if names[name] in ready}
+
+
+def _suffixes(
+    frame: pd.DataFrame, names: Mapping[str, str], values: Values, readings: Mapping[str, Reading]
+) -> Values:
+    return {
+        suffix_key(name): cells.to_suffixes(frame[theirs], values[name], readings[name])
+        for name, theirs in names.items()
+        if readings[name].keeps_suffix
+    }
 
 
 def _as_values(column: pd.Series | np.ndarray) -> np.ndarray:

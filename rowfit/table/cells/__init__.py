@@ -6,7 +6,7 @@ from rowfit.table.cells.forms import Percent
 from rowfit.table.cells.kinds import read_column_as, read_columns
 from rowfit.table.cells.labels import to_labels, truth_of
 from rowfit.table.cells.marks import decimal_mark
-from rowfit.table.cells.numbers import is_small, to_numbers
+from rowfit.table.cells.numbers import is_small, to_numbers, to_suffixes
 from rowfit.table.cells.parsing import kind_of
 from rowfit.table.cells.units import is_unit
 
@@ -24,5 +24,6 @@ __all__ = [
     "to_dates",
     "to_labels",
     "to_numbers",
+    "to_suffixes",
     "truth_of",
 ]

@@ -24,11 +24,13 @@ class Reading:
     separator: str = ""  # of the file that showed the decimal mark
     unit: str | None = None  # such as "kg" or "%"; "" for plain numbers; None if it wasn't recorded
     currency: str = ""
-    factors: dict[str, float] = field(
-        default_factory=dict
-    )  # of units that only this column settles
+    factors: dict[str, float] = field(default_factory=dict)  # of units that this column settles
     small: bool = False  # whether the numbers are shares, or 0 and 1
     daily: bool = False  # whether they are times of day
+    remarks: list[str] = field(default_factory=list)  # such as "(est.)": they change no number
+    keeps_suffix: bool = False  # whether what follows the number is kept beside it, as a label
+    zone: str = ""  # of the times: "local", "UTC" or "offset"; "" if it wasn't recorded
+    former_rules: bool = True  # whether cells mean what they did in formats 1 and 2
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

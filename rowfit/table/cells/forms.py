@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from rowfit.table.cells.labels import clean
+from rowfit.table.cells.labels import parsable
 from rowfit.table.cells.parsing import CURRENCY, parse_number
 from rowfit.table.cells.units import CLOCK, MINUTES, currency_key, unit_key
 
@@ -16,6 +16,7 @@ class Amount(NamedTuple):
     comma: float | None  # and if it is a comma
     unit: str = ""
     currency: str = ""
+    remark: str = ""  # whatever follows those, such as "(est.)"
 
 
 @dataclass(frozen=True)
@@ -29,22 +30,75 @@ class Percent:
 
 
 NOTHING = Amount(None, None)
-SUFFIXES = {"K": "k", "M": "mn", "B": "bn"}
 WIDEST_RANGE = 100  # Ends that are further apart than this factor are a code, like 12-34567.
+SUPERSCRIPT = re.compile(r"(?<=\d)[¹²³⁴-⁹]")
+SIGN_LAST = re.compile(r"([^-+(]*\d) ?([-+−–])")
+REMARKS = [  # Each parts an amount from what follows it.
+    re.compile(r"(.*?\d.*?) ?([(\[].*[)\]]|[*†‡§#]+)"),  # $53K (est.), 41.3*
+    re.compile(r"(.*?\d[^\s\d]*?)([ /][^\W\d_]\D*)"),  # $25 per hour, $900/month
+    re.compile(r"([\d.,]+)(\+\d+|['′\"][ \d.\"'′]*)"),  # 38+4, 5'11"
+    re.compile(r"(\d+ ?[a-z]+),? ?(\d+ ?[a-z]+)"),  # 11 st 4 lb
+]
+FORMER_MEANINGS = {
+    r"(?<=\d)\+(?= ?\d)": "",  # 38+4 was 384.
+    r"(?i)(?<=sq)(?:\. ?| )([a-z])[a-z]*\.?$": r"\1",  # Square miles were square metres.
+    r"(?<=\d)([NSEW])$": r"° \1",  # 118W was 118° west.
+    r".*\d([AC-JLN-Z]| [^\W\d_]{9,}| ?(?i:square ).*)$": "",  # These were words.
+}
 
 
 def parse_amount(cell: Any) -> Amount:
+    """A cell's number, and what is written around it. Only its column can say what that means."""
     if isinstance(cell, Percent):
         return Amount(cell.value, cell.value, "%")
     if isinstance(cell, timedelta):
         return _exactly(cell.total_seconds() / 60, "min")
-    if (plain := _plain(cell)) != NOTHING and plain.unit not in ("am", "pm"):
+    if not isinstance(cell, str) and (number := _plain(cell)) != NOTHING:
+        return number
+    text = str(cell)
+    if not text.isascii():  # Cleaning would make a digit of a footnote's number.
+        text = SUPERSCRIPT.sub(r"[\g<0>]", text)
+    text = parsable(text)
+    if (amount := _amount(text)) != NOTHING:
+        return amount
+    for pattern in REMARKS:
+        if (match := pattern.fullmatch(text)) and (amount := _amount(match[1])) != NOTHING:
+            return amount._replace(remark=match[2].strip().casefold())
+    return NOTHING
+
+
+def former_amount(cell: Any) -> Amount:
+    """What a cell meant in formats 1 and 2. Their runs learned from that, right or wrong."""
+    if isinstance(cell, str):
+        cell = parsable(cell)
+        for pattern, meaning in FORMER_MEANINGS.items():
+            cell = re.sub(pattern, meaning, cell)
+    amount = parse_amount(cell)
+    if amount.remark:
+        return NOTHING
+    unit = amount.unit
+    if re.fullmatch("°[nsew]", unit):
+        return amount._replace(unit=unit[1].upper())
+    return amount._replace(unit=unit_key(unit.casefold())) if len(unit) > 1 else amount
+
+
+def _amount(text: str) -> Amount:
+    text = text.strip()
+    if text.endswith(tuple("-+−–")) and (match := SIGN_LAST.fullmatch(text)):
+        return _with_unit(match[1], "+" if match[2] == "+" else "-")
+    if (plain := _plain(text)) != NOTHING and plain.unit not in ("am", "pm"):
         return plain
-    text = clean(str(cell))
     for pattern, meaning in FORMS:
         if (match := pattern.fullmatch(text)) and (found := meaning(*match.groups(""))) != NOTHING:
             return found
     return NOTHING
+
+
+def _with_unit(number: str, unit: str) -> Amount:
+    amount = _plain(number)
+    if amount == NOTHING or amount.unit:
+        return NOTHING
+    return amount._replace(unit=unit_key(unit.strip()))
 
 
 def _plain(cell: Any) -> Amount:
@@ -65,8 +119,8 @@ def _exactly(value: float, unit: str) -> Amount:
 
 
 def _midpoint(first: str, last: str) -> Amount:
-    low, high = parse_amount(first), parse_amount(last)
-    if low.unit not in ("", high.unit):
+    low, high = _amount(first), _amount(last)
+    if low.unit not in ("", high.unit) and {low.unit, high.unit} != {"k", "K"}:
         return NOTHING
     point, comma = (
         (a + b) / 2
@@ -105,14 +159,14 @@ def _degrees(whole: str, minutes: str, seconds: str, side: str) -> Amount:
 
 _N = r"\d+(?:\.\d+)?"
 _FORMS: dict[str, Callable[..., Amount]] = {
-    # $313K, 1.2M
-    r"(.*\d)([KMB])": lambda number, suffix: _plain(f"{number} {SUFFIXES[suffix]}"),
+    # $313K, 118W, 5 kilometres
+    r"(.*\d)([A-Z]| [^\W\d_]{9,})": _with_unit,
     # 1,200 sq. ft.
-    r"(?i)(.*\d) ?sq\.? ?([a-z]+)\.?": lambda number, unit: _plain(f"{number} sq{unit[0].lower()}"),
+    r"(?i)(.*\d) ?sq(?:uare)?\.? ?([a-z]+)\.?": lambda number, of: _with_unit(number, f"sq{of}"),
     # <1, over 65, ~20
-    r"(?i)(?:[<>]=?|[≤≥~≈]|under|over|up to|less than|more than) ?(\S?\d.*)": parse_amount,
+    r"(?i)(?:[<>]=?|[≤≥~≈]|under|over|up to|less than|more than) ?(\S?\d.*)": _amount,
     # 10+ years, 65 or more
-    r"(?i)(.*\d\w*)(?:\+| or more| or less| and over)(.*)": lambda a, b: parse_amount(a + b),
+    r"(?i)(.*\d\w*)(?:\+(?! ?\d)| or more| or less| and over)(.*)": lambda a, b: _amount(a + b),
     # 470 - 570, $50k-$60k, 3 to 5 years
     r"(\D?(?!0\d)\d[\d.,]* ?[^\d\s-]{0,4}) ?(?:[-–~]|to) ?(\D?(?!0\d)\d[\d.,]*\D*)": _midpoint,
     # 6h 36m, 1 hr 5 min, PT1H30M
@@ -120,7 +174,7 @@ _FORMS: dict[str, Callable[..., Amount]] = {
     # 1:33:33, 07:28, 7:28 pm, 2 days 01:30:00
     r"(?i)(?:(\d+) days?,? )?(\d{1,3})(?::([0-5]\d(?:\.\d+)?)|(?= ?[ap]\.?m))"
     r"(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?": _clock,
-    # 27.7S, 41.3° N, 41°24'12"N
+    # 41.3° N, 41°24'12"N
     rf"([\d.,]+) ?°? ?(?:({_N})['′] ?)?(?:({_N})(?:\"|′′|'') ?)?([NSEW])": _degrees,
     # N 41.3°
     r"([NSEW]) ?(\d+[.,]\d+|\d+(?=°))°?": lambda side, whole: _degrees(whole, "", "", side),

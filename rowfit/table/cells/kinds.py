@@ -12,13 +12,19 @@ import pandas as pd
 
 from rowfit import host
 from rowfit.errors import InputError
-from rowfit.table.cells import stamps
+from rowfit.table.cells import months, stamps, suffixes
 from rowfit.table.cells.common import TEXT, Reading, sample_of, tidy
 from rowfit.table.cells.dates import DAY_FIRST, MONTH_FIRST, read_dates, strptime, to_dates
 from rowfit.table.cells.forms import NOTHING, parse_amount
-from rowfit.table.cells.labels import to_labels
+from rowfit.table.cells.labels import parsable, to_labels
 from rowfit.table.cells.marks import decimal_mark
-from rowfit.table.cells.numbers import Cells, plain_numbers, read_numbers, to_numbers
+from rowfit.table.cells.numbers import (
+    Cells,
+    plain_numbers,
+    read_numbers,
+    to_numbers,
+    uncertain_target,
+)
 from rowfit.table.cells.parsing import kind_of, parse_date, parse_number
 
 Read = tuple[Any, Reading, list[str]]  # a column's values, how it was written, and notes
@@ -30,7 +36,7 @@ def read_columns(
     separator: str,
     flags: Reading,
     as_text: Collection[str] = (),
-    as_amounts: Collection[str] = (),  # columns whose numbers are never dates
+    as_amounts: Collection[str] = (),  # targets: their numbers are never dates, codes or in doubt
 ) -> tuple[pd.DataFrame, dict[str, Reading], list[str]]:
     """Decide each column's kind. Returns the typed frame, how each was read, and notes."""
     columns = {name: tidy(column, flags.missing) for name, column in cells.items()}
@@ -40,11 +46,16 @@ def read_columns(
     def read(name: str) -> Read:
         if name in as_text:
             return to_labels(columns[name]), Reading(), []
-        values, reading, notes = _read_column(columns[name], flags, usual, separator)
+        column, is_target = columns[name], name in as_amounts
+        values, reading, notes = _read_column(column, flags, usual, separator, is_target)
         if values.dtype.kind == "f":
             values = _without_codes(values, flags.missing)
-            if not reading.unit and name not in as_amounts and stamps.are_dates(name, values):
-                return _numbers_as_dates(pd.Series(values, name=name), notes)
+            if reading.unit == "" and not (is_target or reading.keeps_suffix):
+                if stamps.are_dates(name, values):
+                    return _numbers_as_dates(pd.Series(values, name=name), notes)
+                if stamps.are_codes(column, values):
+                    note = f"Column {name!r} is read as a category: its numbers are codes."
+                    return to_labels(column), Reading(), [note]
         return values, replace(reading, separator=separator if reading.decimal else ""), notes
 
     def attempt(name: str) -> Read | None:
@@ -65,7 +76,10 @@ def read_columns(
     frame = pd.DataFrame({name: results[name][0] for name in columns}, copy=False)
     notes = ["Numbers are read with a decimal comma."] if usual.decimal == "," else []
     notes += [note for name in columns for note in results[name][2]]
-    readings = {name: replace(results[name][1], missing=flags.missing) for name in columns}
+    readings = {
+        name: replace(results[name][1], missing=flags.missing, former_rules=False)
+        for name in columns
+    }
     return frame, readings, notes
 
 
@@ -98,9 +112,11 @@ def _numbers_as_dates(numbers: pd.Series, notes: list[str]) -> Read:
     return dates, reading, [*notes, note.replace(" 00:00:00", ""), *more]
 
 
-def _read_column(column: pd.Series, flags: Reading, usual: Reading, separator: str) -> Read:
+def _read_column(
+    column: pd.Series, flags: Reading, usual: Reading, separator: str, is_target: bool
+) -> Read:
     if column.dtype.kind == "M":
-        return to_dates(column, flags, usual)[0], Reading(), []
+        return read_dates(column, flags, usual)
     if column.dtype.kind == "b" or column.dtype == "category":
         return to_labels(column), Reading(), []
     if flags.date_format:  # Dates such as 240131 would otherwise pass for numbers.
@@ -113,18 +129,31 @@ def _read_column(column: pd.Series, flags: Reading, usual: Reading, separator: s
     if plain := plain_numbers(column, flags, usual, separator):
         return plain
     kind, notes = _vote(column)
-    if kind == "category":
-        return to_labels(column), Reading(), notes
     if kind == "date":
         return read_dates(column, flags, usual)
-    return read_numbers(column, flags, usual, separator)
+    if kind == "number" and (read := read_numbers(column, flags, usual, separator, is_target)):
+        return read
+    if is_target and not notes:
+        sample = [str(cell) for cell in dict.fromkeys(sample_of(column, GLANCE)) if cell != ""]
+        if sample and all(re.search(r"\d", cell) for cell in sample):
+            raise uncertain_target(column.name, sample)
+    return to_labels(column), Reading(), notes
 
 
 def _vote(column: pd.Series) -> tuple[str, list[str]]:
     """What a sample of the filled cells holds, with a note if that was a close call."""
     glance = [cell for cell in sample_of(column, GLANCE) if cell != ""]
     seen = {kind_of(cell) for cell in glance}
-    if len(glance) > GLANCE / 2 and all(parse_amount(cell) == NOTHING for cell in glance):
+    in_words = months.are_named_in(glance)
+    if not in_words and len(months.unknown_names(glance, least_share=0.5)) in months.PLAUSIBLE:
+        example = next(cell for cell in glance if months.unknown_names([cell]))
+        note = f"Column {column.name!r} is read as text. If cells like {example!r} are dates, "
+        return "category", [f"{note}{months.UNKNOWN_LANGUAGE}."]
+    if (
+        not in_words
+        and len(glance) > GLANCE / 2
+        and all(parse_amount(cell) == NOTHING for cell in glance)
+    ):
         if seen == {"word"}:
             return "category", []
         if seen == {"date"} and not any(str(cell)[:1].isalpha() for cell in glance):
@@ -136,13 +165,15 @@ def _vote(column: pd.Series) -> tuple[str, list[str]]:
         return "number", []
     numbers = cells.numbers(Reading(), lambda _, shown: (shown or ".", []))[0]
     kinds[(kinds == "word") & ~np.isnan(numbers)] = "number"
+    if in_words:
+        kinds[[any(months.parse_in_any_language(cell)) for cell in cells.texts]] = "date"
     if _are_days_of_months(cells.texts):
         kinds[kinds == "date"] = "word"
     counts = cells.counts
     kind = "date" if counts[kinds == "date"].sum() > counts[kinds == "number"].sum() else "number"
     good = kinds == kind
-    if kind == "number":
-        good &= ~np.isnan(cells.factors(cells.choose_reading(numbers)))
+    if kind == "number" and len(cells.by_suffix(numbers)) > suffixes.MOST_SUFFIXES:
+        return "category", []
     stray = ~good & (kinds != "blank")
     n_good, n_stray = counts[good].sum(), counts[stray].sum()
     # One word that stands for "unknown" can be frequent without making the column categories.
@@ -160,6 +191,6 @@ def _vote(column: pd.Series) -> tuple[str, list[str]]:
 
 def _are_days_of_months(cells: list[Any]) -> bool:
     """Jan-21 is a month of 2021, unless the column runs through a month's days."""
-    found = (re.fullmatch(r"[A-Za-z]{3,9}[-/ ](\d\d?)", str(cell)) for cell in cells)
+    found = (re.fullmatch(r"[A-Za-z]{3,9}[-/ ](\d\d?)", parsable(str(cell))) for cell in cells)
     ends = {int(match[1]) for match in found if match}
     return len(ends) > 12 and 28 <= max(ends) <= 31

@@ -16,6 +16,7 @@ BLANK = re.compile(
     r"|#(n/a|name\?|(div/0|value|ref|num|null)!)",
     re.IGNORECASE,
 )
+LONGEST_VALUE = 100  # characters, in a number or a date
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), "True")
 TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), "False")
 
@@ -47,6 +48,12 @@ def label_of(cell: Any) -> str:
 
 def clean(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
+
+
+def parsable(text: str) -> str:
+    """All that a pattern for numbers or dates may see, so that a long cell can't make one slow."""
+    text = clean(text)
+    return text if len(text) <= LONGEST_VALUE else ""
 
 
 def is_blank(cell: Any) -> bool:

@@ -1,6 +1,5 @@
 """Columns of numbers: deciding how training's are written, and reading new ones the same way."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,13 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rowfit.errors import InputError
-from rowfit.table.cells import marks, units
-from rowfit.table.cells.common import TEXT, Reading, Unread, contains, distinct, report_unreadable
-from rowfit.table.cells.forms import NOTHING, Amount, parse_amount
+from rowfit.table.cells import marks, suffixes, units
+from rowfit.table.cells.common import (
+    TEXT,
+    Reading,
+    Unread,
+    contains,
+    distinct,
+    report_unreadable,
+    tidy,
+)
+from rowfit.table.cells.forms import NOTHING, Amount, former_amount, parse_amount
 from rowfit.table.cells.labels import is_blank, label_of, truth_of
 from rowfit.table.cells.parsing import kind_of
 
 DAY = 24 * 60  # minutes
+MOST_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -30,10 +38,11 @@ class Cells:
     counts: np.ndarray
 
     @staticmethod
-    def of(column: pd.Series) -> "Cells":
+    def of(column: pd.Series, former_rules: bool = False) -> "Cells":
+        parse = former_amount if former_rules else parse_amount
         codes, texts = distinct(column)
         counts = np.bincount(codes, minlength=len(texts))
-        return Cells(codes, texts, [parse_amount(text) for text in texts], counts)
+        return Cells(codes, texts, [parse(text) for text in texts], counts)
 
     def numbers(
         self, flags: Reading, settle: Callable[[list[str], str | None], tuple[str, list[str]]]
@@ -54,22 +63,22 @@ class Cells:
         known = {signs: units.factor(*signs, reading) for signs in {a[2:] for a in self.amounts}}
         return np.array([known[amount[2:]] for amount in self.amounts])
 
-    def choose_reading(self, numbers: np.ndarray) -> Reading:
-        """The unit and currency that most of the cells are in."""
-        places = np.flatnonzero(~np.isnan(numbers))
-        currencies, by_unit = Counter[str](), dict[str, list[int]]()
-        for i in places.tolist():
-            currencies[self.amounts[i].currency] += self.counts[i]
-            by_unit.setdefault(self.amounts[i].unit, []).append(i)
-        del currencies[""]
-        currency = max(currencies, key=currencies.__getitem__, default="")
-        sizes = {unit: np.repeat(numbers[own], self.counts[own]) for unit, own in by_unit.items()}
-        unit, factors = units.choose_unit(sizes, bool(currency))
-        reading = Reading(unit=unit, currency=currency, factors=factors)
-        reading = replace(reading, small=is_small(sizes.get(unit, np.empty(0))))
-        values = (numbers * self.factors(reading))[places]
-        on_a_clock = sizes.keys() <= {*units.CLOCK.values()} and not factors
-        return replace(reading, daily=bool(on_a_clock and DAY / 4 < values.max(initial=0) <= DAY))
+    def by_suffix(self, numbers: np.ndarray) -> suffixes.Groups:
+        places = dict[suffixes.Suffix, list[int]]()
+        for i in np.flatnonzero(~np.isnan(numbers)).tolist():
+            places.setdefault(self.amounts[i][2:], []).append(i)
+        return {
+            suffixes.Suffix(*suffix): np.repeat(numbers[own], self.counts[own])
+            for suffix, own in places.items()
+        }
+
+    def examples(self) -> list[str]:
+        """A cell for each suffix, from the first rows."""
+        found = dict[tuple[str, ...], str]()
+        for text, amount in zip(self.texts, self.amounts, strict=True):
+            if amount != NOTHING:
+                found.setdefault(amount[2:], str(text))
+        return list(found.values())
 
     def convert(
         self, name: str, numbers: np.ndarray, reading: Reading, flags: Reading
@@ -77,7 +86,7 @@ class Cells:
         """Each row's value in the column's unit, and notes on the cells that have none."""
         values = numbers * self.factors(reading)
         if reading.unit == "%" and not reading.small:  # Is 0.8 meant as 0.8% or as 80%?
-            is_bare = np.array([not amount.unit for amount in self.amounts])
+            is_bare = np.array([amount.unit in units.SIGNS for amount in self.amounts])
             values[is_bare & (np.abs(numbers) <= 1) & (numbers != 0)] = np.nan
         for i in np.flatnonzero(np.isnan(numbers)) if reading.small else ():
             values[i] = {"True": 1, "False": 0}.get(truth_of(label_of(self.texts[i])), np.nan)
@@ -101,17 +110,50 @@ class Cells:
 
 
 def read_numbers(
-    column: pd.Series, flags: Reading, usual: Reading, separator: str
-) -> tuple[np.ndarray, Reading, list[str]]:
-    """For training: the values, how they were written, and notes."""
+    column: pd.Series, flags: Reading, usual: Reading, separator: str, is_target: bool
+) -> tuple[np.ndarray, Reading, list[str]] | None:
+    """For training: the values, how they were written, and notes. None if they are labels."""
     cells = Cells.of(column)
     numbers, mark, notes = cells.numbers(
         flags,
         lambda texts, shown: marks.in_training(column, texts, shown, usual.decimal, separator),
     )
-    reading = replace(cells.choose_reading(numbers), decimal=mark)
+    groups = cells.by_suffix(numbers)
+    reading = suffixes.choose_reading(column.name, groups, is_target)
+    reading = replace(reading, decimal=mark, former_rules=False)
+    if reading.keeps_suffix and is_target:
+        raise uncertain_target(column.name, cells.examples())
+    if reading.keeps_suffix and suffixes.are_labels(groups, cells.examples()):
+        return None
+    known = numbers * cells.factors(reading)
+    on_a_clock = {suffix.unit for suffix in groups} <= {*units.CLOCK.values()}
+    latest = np.nan_to_num(known).max()
+    is_daily = on_a_clock and not reading.factors and DAY / 4 < latest <= DAY
+    reading = replace(reading, small=is_small(known[cells.codes]), daily=bool(is_daily))
     values, more = cells.convert(column.name, numbers, reading, flags)
     return values, reading, notes + _unit_notes(column.name, cells, reading) + more
+
+
+def uncertain_target(name: str, examples: list[str]) -> InputError:
+    return InputError(
+        f"The target {name!r} holds text that can't be read as numbers with certainty, like "
+        f"{_quoted(examples)}. Write it as plain numbers in one unit, or name another column "
+        "with --target."
+    )
+
+
+def _quoted(examples: list[str]) -> str:
+    return ", ".join(repr(cell[:40]) for cell in examples[:MOST_EXAMPLES])
+
+
+def to_suffixes(column: pd.Series, values: np.ndarray, reading: Reading) -> np.ndarray:
+    """The part of each cell that its number in `values` leaves out, as a label."""
+    cells = Cells.of(tidy(column))
+    if reading.unit is None:
+        labels = [" ".join(filter(None, amount[2:])) for amount in cells.amounts]
+    else:
+        labels = [amount.remark for amount in cells.amounts]
+    return np.where(np.isnan(values), "", np.array(labels, object)[cells.codes])
 
 
 def to_numbers(
@@ -128,7 +170,7 @@ def to_numbers(
         plain = plain_numbers(column, flags, Reading(shown or trained.decimal), separator)
         if plain and plain[1].decimal in (None, trained.decimal or ".") and not plain[2]:
             return plain[0], []
-    cells = Cells.of(column)
+    cells = Cells.of(column, trained.former_rules)
     numbers, _, notes = cells.numbers(
         flags, lambda texts, own: marks.as_trained(column, texts, own or shown, trained, separator)
     )
@@ -148,23 +190,27 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _unit_notes(name: str, cells: Cells, reading: Reading) -> list[str]:
-    """Say what became of the units, with an example of each."""
-    examples = {a.unit: (text, a) for text, a in zip(cells.texts, cells.amounts, strict=True)}
-    if same := [unit for unit, factor in reading.factors.items() if factor == 1]:
-        texts = " and ".join(repr(examples[unit][0]) for unit in (reading.unit or "", *same))
-        return [f"Column {name!r}: {texts} are taken to count the same thing. The number is kept."]
+    """Say what became of the units, with examples."""
+    examples = {text: parse_amount(text) for text in cells.examples()}
+    factors = {text: units.factor(*amount[2:], reading) for text, amount in examples.items()}
+    converted = [text for text, factor in factors.items() if abs(factor - 1) > 0]
+    marked = [t for t, a in examples.items() if a.remark or a.unit in reading.factors]
+    footnoted = [text for text in marked if factors[text] == 1 or examples[text].remark]
+    notes = []
+    if reading.keeps_suffix:
+        notes.append(f"in {_quoted([*examples])}, the number and its suffix are both kept")
+    elif footnoted:
+        notes.append(f"the note after the number is left out of {_quoted(footnoted)}")
     if reading.daily:
-        return [f"Column {name!r}: times of day are read as minutes after midnight."]
-    factors = {unit: units.factor(unit, "", reading) for unit in examples}
-    converted = [str(examples[u][0]) for u, factor in factors.items() if abs(factor - 1) > 0]
-    if converted:
+        notes.append("times of day are read as minutes after midnight")
+    elif converted:
         into = repr(reading.unit) if reading.unit else "plain numbers"
-        return [f"Column {name!r}: cells like {converted[0]!r} are converted to {into}."]
-    if (reading.unit and examples.keys() - {reading.unit, ""}) or reading.unit == "min":
-        return [f"Column {name!r}: numbers are read in {reading.unit!r}."]
-    return [f"Column {name!r}: numbers are read without their {reading.unit!r}."] * bool(
-        reading.unit
-    )
+        notes.append(f"cells like {converted[0]!r} are converted to {into}")
+    elif reading.unit == "min":
+        notes.append("numbers are read in 'min'")
+    elif reading.unit:
+        notes.append(f"numbers are read without their {reading.unit!r}")
+    return [f"Column {name!r}: {note}." for note in notes]
 
 
 def plain_numbers(

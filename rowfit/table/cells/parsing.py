@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from rowfit.table.cells.labels import clean, is_blank, label_of
+from rowfit.table.cells.labels import is_blank, label_of, parsable
 
 CURRENCY = r"[A-Z]{0,2}[$¢£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|KRW|INR|CAD|AUD|Rs\.?|kr\.?"
 NUMBER = re.compile(
@@ -57,7 +57,7 @@ def parse_number(cell: Any) -> tuple[float | None, float | None, str | None]:
         with suppress(TypeError, ValueError, OverflowError):
             return float(cell), float(cell), ""
         return None, None, None
-    text = clean(cell).replace("−", "-").replace("–", "-").replace("’", "'")
+    text = parsable(cell).replace("−", "-").replace("–", "-").replace("’", "'")
     match = NUMBER.fullmatch(text)
     if not match:
         zero = re.fullmatch(rf"({CURRENCY}) ?-|- ?({CURRENCY})", text)  # as accountants write it
@@ -79,7 +79,7 @@ def _value(digits: re.Match[str] | None, sign: str | None, exponent: str) -> flo
 
 def parse_date(cell: Any) -> tuple[datetime | None, datetime | None]:
     """A cell's date if the day comes first, and if the month does."""
-    text = label_of(cell).lower()
+    text = parsable(label_of(cell)).lower()
     for pattern, spell in DATE_FORMS.items():
         if other := re.fullmatch(pattern, text):
             text = spell(*other.groups())
