@@ -1,5 +1,6 @@
 """Cells as people type them, against the values that they meant."""
 
+import time
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from rowfit.errors import InputError
+from rowfit.table import Sheet, Table, suffix_key
 from rowfit.table.cells import (
     Reading,
     Unread,
@@ -35,6 +37,18 @@ def train(cells, separator=",", flags=UNSET, as_text=(), **others):
     table = pd.DataFrame({"x": cells, **others}, dtype="str")
     frame, readings, notes = read_columns(table, separator, flags, as_text)
     return frame["x"], readings["x"], " ".join(notes)
+
+
+def sheet_of(cells, name="x"):
+    return Sheet.of(pd.DataFrame({name: cells}))
+
+
+def infer(cells, name="x", target=""):
+    return Table.infer(sheet_of(cells, name), UNSET, target=target)
+
+
+def read_new(trained, cells):
+    return Table.read_as(sheet_of(cells), UNSET, {"x": "x"}, trained.kinds, trained.readings)
 
 
 @pytest.mark.parametrize("copies", [1, 600])  # Long columns take other paths.
@@ -76,7 +90,17 @@ def train(cells, separator=",", flags=UNSET, as_text=(), **others):
         (["122.5° W", "W 70.25"], [-122.5, -70.25]),
         (["60 W", "100 W"], [60, 100]),
         (["1,200 sq. ft.", "900 sqft"], [1200, 900]),
-        (["5 Bedroom", "2 BHK", "3 BHK", "1 Bedroom"], [5, 2, 3, 1]),
+        (["118W", "60W", "1.5 kW"], [118, 60, 1500]),
+        (["2700K", "4000K"], [2700, 4000]),
+        (["20 kWh", "30 KWH", "1.5 MWh"], [20, 30, 1500]),
+        (["500 mW", "200 mW", "2 MW"], [500, 200, 2e9]),
+        (["100 acres", "5 acres", "2 sq mi"], [100, 5, 1280]),
+        (["855.59 CR", "12.50 CR"], [855.59, 12.5]),
+        (["12.50-", "300.25", "$4.00-"], [-12.5, 300.25, -4]),
+        (["12.50-", "300.25+"], [-12.5, 300.25]),
+        (["0", "1", "2", "3+"], [0, 1, 2, 3]),
+        (["$53K-$91K (est.)", "$40K-$60K (est.)"], [72_000, 50_000]),
+        (["$900/month", "$1.2k/month"], [900, 1200]),
     ],
 )
 def test_numbers(cells, values, copies):
@@ -103,6 +127,10 @@ def test_numbers(cells, values, copies):
         ["1.2.10", "1.3.11"],
         ["NA", "EU", "None"],
         ["May", "June"],
+        ["400m", "800m", "1500m", "5K", "10K"],
+        ["5 Bedroom", "2 BHK", "3 BHK", "1 Bedroom"],
+        [f"{row}{seat}" for row in range(1, 30) for seat in "ABC"],
+        ["Set 12", "Gen 11"],
     ],
 )
 def test_codes_stay_text(cells):
@@ -196,6 +224,11 @@ def test_another_unit_is_converted_or_reported(trained, cell, value):
         ("eventTime", ["1700000000500"], datetime(2023, 11, 14, 22, 13, 20, 500_000)),
         ("sale_date", ["45322", "45400"], datetime(2024, 1, 31)),
         ("days", ["45322", "45400"], 45_322),
+        ("barrels_per_day", ["45322", "45400"], 45_322),
+        ("day_rate", ["45322", "45400"], 45_322),
+        ("sales_to_date", ["45322", "45400"], 45_322),
+        ("price_date", ["45322", "45400"], datetime(2024, 1, 31)),
+        ("revenue_per_month", ["1700000000", "1700003600"], 1_700_000_000),
         ("revenue", ["1700000000", "1700003600"], 1_700_000_000),
         ("price", ["202103", "202104"], 202_103),
         ("time", ["12", "15"], 12),
@@ -360,3 +393,156 @@ def test_labels(cells, label):
     assert set(to_labels(pd.Series(cells, dtype=object))) == {label}
     for cell in cells:
         assert to_labels(pd.Series([cell], index=[5]))[5] == label
+
+
+@pytest.mark.parametrize(
+    ("numbers", "suffixes"),
+    [
+        (range(1, 6), {"+": "+", "": "", "-": "-"}),
+        (range(28, 42), {"": "", "+1": "+1", "+4": "+4"}),
+        (range(100, 130), {" CR": "CR", " DR": "dr"}),
+        (range(100, 130), {" Cr": "cr", "": ""}),
+        (range(100, 130), {" mSv": "mSv", " MSv": "msv"}),
+        (range(100, 130), {" mL": "mL", " ML": "ML"}),
+        (range(10, 40), {"m": "m", "d": "d"}),
+        (range(10, 40), {" °C": "°c", " °F": "°f"}),
+        (range(10, 40), {" USD": "$", " EUR": "€"}),
+        (range(10, 40), {" per hour": "per hour", " per day": "per day"}),
+        (range(10, 40), {"": "", " (hourly)": "(hourly)"}),
+        (range(1, 6), {" BHK": "bhk", " Bedroom": "bedroom"}),
+    ],
+)
+def test_a_doubtful_suffix_is_kept_in_a_feature_and_refused_in_a_target(numbers, suffixes):
+    cells = [f"{number}{suffix}" for number in numbers for suffix in suffixes]
+    table = infer(cells)
+    assert table.kinds == {"x": "number"} and list(table.readings) == ["x"]
+    assert table.readings["x"].keeps_suffix
+    for read in (table, read_new(table, cells)):
+        assert_array_equal(read.values["x"], np.repeat(numbers, len(suffixes)))
+        assert list(read.values[suffix_key("x")]) == [*suffixes.values()] * len(numbers)
+    with pytest.raises(InputError, match="The target 'x'") as refusal:
+        infer(cells, target="x")
+    assert all(repr(cell) in str(refusal.value) for cell in cells[: len(suffixes)])
+
+
+def test_suffixes_stay_with_their_rows():
+    table = infer([f"{weeks}{days}" for weeks in range(30, 40) for days in ("", "+2", "+4")])
+    lacking = Table.read_as(sheet_of([1]), UNSET, {}, table.kinds, table.readings)
+    joined = table.take(np.array([2, 0])).append(read_new(table, ["41+6", "n/a"]))
+    joined = joined.append(read_new(table, [39.0])).append(lacking)
+    assert_array_equal(joined.values["x"], [30, 30, 41, NAN, 39, NAN])
+    assert list(joined.values[suffix_key("x")]) == ["+4", "", "+6", "", "", ""]
+
+
+def test_one_stray_unit_does_not_stop_the_conversion():
+    column, _, notes = train(["2 kWh", "3 kWh", "1 MWh"] * 10 + ["5 BTU"])
+    assert_array_equal(column, [2, 3, 1000] * 10 + [NAN])
+    assert "5 BTU" in notes
+
+
+@pytest.mark.parametrize(
+    "marks", [(" p", " e", " b"), ("*", "†"), (" (p)", "[a]"), ("¹",), ("E",), (" s", " d")]
+)
+def test_footnotes_cost_a_target_no_rows(marks):
+    numbers = np.arange(20, 50) + 0.5
+    cells = [f"{n}{marks[i % len(marks)] if i % 5 == 0 else ''}" for i, n in enumerate(numbers)]
+    table = infer(cells, target="x")
+    assert list(table.values) == ["x"]
+    assert_array_equal(table.values["x"], numbers)
+    assert_array_equal(read_new(table, cells).values["x"], numbers)
+
+
+def test_a_remark_that_training_lacked_is_reported():
+    new = read_new(infer(["$50K (est.)", "$60K (est.)"]), ["$70K (est.)", "$80K", "$30 (hourly)"])
+    assert_array_equal(new.values["x"], [70_000, 80_000, NAN])
+    assert isinstance(new.notes[0], Unread)
+
+
+@pytest.mark.parametrize(("name", "first"), [("longitude", -122.5), ("power", 122.5)])
+def test_a_lone_w_is_west_only_under_such_a_name(name, first):
+    assert infer(["122.5W", "70.25W"], name).values[name][0] == first
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("zip_code", ["02134", "98101"], "category"),
+        ("zip", [98101, 98004] * 4, "category"),
+        ("branch", ["00412", "01733", "20991"] * 4, "category"),
+        ("zip_size", ["1201", "7733"] * 4, "number"),
+        ("price", ["00999", "01299"] * 4, "number"),
+        ("x", [f"{n * 37:06}" for n in range(1, 50)], "number"),
+        ("x", [f"{month:02}" for month in range(1, 13)] * 4, "number"),
+        ("x", ["0700", "0930", "1100"] * 4, "number"),
+    ],
+)
+def test_codes_are_told_from_padded_amounts(name, cells, kind):
+    assert infer(cells, name).kinds[name] == kind
+    assert infer(cells, name, target=name).kinds[name] == "number"
+
+
+@pytest.mark.parametrize(
+    ("form", "months"),
+    [
+        ("3 {} 2021", "jan feb mar apr maj jun jul aug sep okt nov dec"),
+        ("3. {} 2021", "Jan. Feb. März Apr. Mai Juni Juli Aug. Sept. Okt. Nov. Dez."),
+        ("lundi 3 {} 2021", "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc."),
+        ("3 de {} de 2021", "ene feb mar abr mayo jun jul ago sept oct nov dic"),
+    ],
+)
+def test_months_in_other_languages(form, months):
+    cells = [form.format(month) for month in months.split()]
+    column, reading, _ = train(cells)
+    assert list(column) == [datetime(2021, month, 3) for month in range(1, 13)]
+    assert to_dates(text(cells[4]), UNSET, reading)[0][0] == datetime(2021, 5, 3)
+
+
+@pytest.mark.parametrize(
+    "months",
+    [
+        "Jan Feb Mar Apr Mei Jun Jul Agu Sep Okt Nov Des",
+        "jan feb mar apr máj jún júl aug sep okt nov dec",
+        "Oca Şub Mar Nis May Haz Tem Ağu Eyl Eki Kas Ara",
+    ],
+)
+def test_an_unknown_language_is_named_as_the_cause(months):
+    assert "language" in train([f"3 {month} 2021" for month in months.split()])[2]
+    assert train(["Spring 2020", "Fall 2020", "Summer 2021"])[2] == ""
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_times_with_and_without_an_offset_are_not_mixed(typed):
+    def times(zone):
+        moments = pd.date_range("2024-01-01 09:00", periods=3, tz=zone)
+        return moments if typed else moments.astype(str)
+
+    local, chicago = infer(times(None)), infer(times("America/Chicago"))
+    with pytest.raises(InputError, match="had an offset"):
+        read_new(chicago, times(None))
+    with pytest.raises(InputError, match="had no offset"):
+        read_new(local, times("America/Chicago"))
+    assert read_new(chicago, times("UTC")).values["x"][0] % 1 == 9 / 24
+    assert read_new(local, times(None)).notes == []
+    assert "taken to be in UTC" in read_new(infer(times("UTC")), times(None)).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("unit", "cells", "values"),
+    [
+        ("°", ["118W", "3N"], [-118, 3]),
+        ("", ["38+4", "2-", "2+", "1 CR", "5 (est.)"], [384, -2, 2, 1e7, NAN]),
+        ("mw", ["5 mW", "5 MW", "5 kW"], [5, 5, NAN]),
+        ("sqm", ["3 sq mi", "1 ha"], [3, NAN]),
+        (None, ["12 kg", "2-"], [12, -2]),
+    ],
+)
+def test_runs_of_formats_1_and_2_read_cells_as_they_did(unit, cells, values):
+    assert_array_equal(to_numbers(text(*cells), UNSET, Reading(unit=unit))[0], values)
+
+
+@pytest.mark.parametrize("piece", ["0123456789ABCDEF", "1", "1 ", "1+", "1.", "a "])
+def test_long_cells_are_read_quickly(piece):
+    cells = [f"{row}{piece * 20_000}x" for row in range(5)]
+    start = time.process_time()
+    assert infer(cells).kinds["x"] == "category"
+    assert time.process_time() - start < 5  # A quadratic pattern takes minutes.

@@ -83,7 +83,7 @@ def read_dates(
     counts = np.bincount(codes, minlength=len(cells))
     bad = {str(cells[i]): counts[i] for i in gaps if np.isnat(values[i]) and not is_blank(cells[i])}
     what = "dates (--date-format says how they are written)"
-    if months.unknown_names(bad):
+    if months.unknown_example(bad):
         what = f"dates ({months.UNKNOWN_LANGUAGE})"
     notes += report_unreadable(column.name, bad, (~np.isnat(values))[codes].sum(), what)
     zone = _zone_of([cell for cell, date in zip(cells, dates, strict=True) if date])

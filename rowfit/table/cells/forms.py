@@ -43,7 +43,7 @@ FORMER_MEANINGS = {
     r"(?<=\d)\+(?= ?\d)": "",  # 38+4 was 384.
     r"(?i)(?<=sq)(?:\. ?| )([a-z])[a-z]*\.?$": r"\1",  # Square miles were square metres.
     r"(?<=\d)([NSEW])$": r"° \1",  # 118W was 118° west.
-    r".*\d([AC-JLN-Z]| [^\W\d_]{9,}| ?(?i:square ).*)$": "",  # These were words.
+    r".*\d([AC-JLN-Z]| [^\W\d_]{9,}| ?(?i:square ).*| \+)$": "",  # These were words.
 }
 
 
@@ -53,9 +53,10 @@ def parse_amount(cell: Any) -> Amount:
         return Amount(cell.value, cell.value, "%")
     if isinstance(cell, timedelta):
         return _exactly(cell.total_seconds() / 60, "min")
-    if not isinstance(cell, str) and (number := _plain(cell)) != NOTHING:
-        return number
     text = str(cell)
+    is_ordinary = not isinstance(cell, str) or (text.isascii() and text[-1:].isdigit())
+    if is_ordinary and (number := _plain(cell)) != NOTHING:
+        return number
     if not text.isascii():  # Cleaning would make a digit of a footnote's number.
         text = SUPERSCRIPT.sub(r"[\g<0>]", text)
     text = parsable(text)
@@ -84,8 +85,10 @@ def former_amount(cell: Any) -> Amount:
 
 def _amount(text: str) -> Amount:
     text = text.strip()
-    if text.endswith(tuple("-+−–")) and (match := SIGN_LAST.fullmatch(text)):
-        return _with_unit(match[1], "+" if match[2] == "+" else "-")
+    if text.endswith(("-", "+", "−", "–")) and (match := SIGN_LAST.fullmatch(text)):
+        signed = _with_unit(match[1], "+" if match[2] == "+" else "-")
+        if signed != NOTHING:
+            return signed
     if (plain := _plain(text)) != NOTHING and plain.unit not in ("am", "pm"):
         return plain
     for pattern, meaning in FORMS:
@@ -121,6 +124,8 @@ def _exactly(value: float, unit: str) -> Amount:
 def _midpoint(first: str, last: str) -> Amount:
     low, high = _amount(first), _amount(last)
     if low.unit not in ("", high.unit) and {low.unit, high.unit} != {"k", "K"}:
+        return NOTHING
+    if high.unit == "-":
         return NOTHING
     point, comma = (
         (a + b) / 2

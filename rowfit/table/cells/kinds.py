@@ -133,10 +133,14 @@ def _read_column(
         return read_dates(column, flags, usual)
     if kind == "number" and (read := read_numbers(column, flags, usual, separator, is_target)):
         return read
-    if is_target and not notes:
-        sample = [str(cell) for cell in dict.fromkeys(sample_of(column, GLANCE)) if cell != ""]
-        if sample and all(re.search(r"\d", cell) for cell in sample):
-            raise uncertain_target(column.name, sample)
+    sample = [str(cell) for cell in dict.fromkeys(sample_of(column, GLANCE)) if cell != ""]
+    if example := months.unknown_example(sample):
+        notes = [
+            f"Column {column.name!r} is read as text. If cells like {example!r} are dates, "
+            f"{months.UNKNOWN_LANGUAGE}."
+        ]
+    if is_target and sample and not notes and all(re.search(r"\d", cell) for cell in sample):
+        raise uncertain_target(column.name, sample)
     return to_labels(column), Reading(), notes
 
 
@@ -145,15 +149,8 @@ def _vote(column: pd.Series) -> tuple[str, list[str]]:
     glance = [cell for cell in sample_of(column, GLANCE) if cell != ""]
     seen = {kind_of(cell) for cell in glance}
     in_words = months.are_named_in(glance)
-    if not in_words and len(months.unknown_names(glance, least_share=0.5)) in months.PLAUSIBLE:
-        example = next(cell for cell in glance if months.unknown_names([cell]))
-        note = f"Column {column.name!r} is read as text. If cells like {example!r} are dates, "
-        return "category", [f"{note}{months.UNKNOWN_LANGUAGE}."]
-    if (
-        not in_words
-        and len(glance) > GLANCE / 2
-        and all(parse_amount(cell) == NOTHING for cell in glance)
-    ):
+    is_enough = len(glance) > GLANCE / 2 and not in_words
+    if is_enough and all(parse_amount(cell) == NOTHING for cell in glance):
         if seen == {"word"}:
             return "category", []
         if seen == {"date"} and not any(str(cell)[:1].isalpha() for cell in glance):

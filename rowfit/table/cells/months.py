@@ -33,8 +33,8 @@ ENGLISH = {
 WORD = r"[^\W\d_]{3,}"
 WEEKDAY = rf"^[^\d\s]+ (?=(den )?\d\d?(er|\.)? (de )?{WORD})"
 FILLER = re.compile(rf"{WEEKDAY}|\b(de|del|den|kl|um|à|uhr)\b\.?|(?<=1)(er|o)\b")
-NAMED_MONTH = re.compile(rf"(?:[0-3]?\d\W{{1,2}})?({WORD})\W{{1,2}}(?:19|20)\d\d\b.*")
-PLAUSIBLE = range(3, 13)  # how many names it takes to tell months from other words
+NAMED_MONTH = re.compile(rf"([0-3]?\d\W{{1,2}})?({WORD})\W{{1,2}}(?:19|20)?\d\d\b.*")
+LEAST_MONTHS = 6  # It takes so many names to tell months from other words, if no cell has a day.
 UNKNOWN_LANGUAGE = "their months are in a language that isn't known: write them as 2024-01-31"
 
 
@@ -53,11 +53,15 @@ def are_named_in(cells: list[Any]) -> bool:
         return False
     dates = [date for text in named if (date := parse_in_any_language(text)[0])]
     has_days = any(date.day > 1 for date in dates)
-    return has_days or len({date.month for date in dates}) in PLAUSIBLE
+    return has_days or len({date.month for date in dates}) >= LEAST_MONTHS
 
 
-def unknown_names(cells: Collection[Any], least_share: float = 0) -> set[str]:
-    """The words that stand where a month would, if more than a share of the cells have one."""
+def unknown_example(cells: Collection[Any]) -> str:
+    """If most cells are shaped like dates, one with an unknown word where the month would be."""
     matches = (NAMED_MONTH.fullmatch(parsable(str(cell)).lower()) for cell in cells)
-    names = [match[1] for match in matches if match and match[1] not in ENGLISH]
-    return set(names) if len(names) > least_share * len(cells) else set()
+    shaped = [match for match in matches if match]
+    has_days = any(match[1] for match in shaped)
+    has_months = LEAST_MONTHS <= len({match[2] for match in shaped}) <= len(MONTH)
+    if len(shaped) <= len(cells) / 2 or not (has_days or has_months):
+        return ""
+    return next((match[0] for match in shaped if match[2] not in ENGLISH), "")

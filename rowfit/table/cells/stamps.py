@@ -19,13 +19,13 @@ COMPACT = {
 UNIX = (3e8, 4.2e9)  # seconds, from 1979 to 2103
 TICKS = (1, 1e3, 1e6, 1e9)  # in a second
 # These are searched for in a column's name, as lower-case words.
-SAYS_TIME = r"date|time|stamp|epoch|unix|month|period|created|updated|\b(ts|dt|at|day|ym)\b"
+SAYS_TIME = r"date|time|stamp|epoch|unix|month(?!ly)|period|created|updated|\b(ts|dt|at|day|ym)\b"
 SAYS_DATE = r"\bdate\b|^day$"
 SAYS_POSTCODE = r"\b(zip|post(al)? ?code|zip ?code|postal|pin ?code|plz|cep|fips)( ?code| ?5)?$"
 SAYS_CODE = r"code$|\b(sku|no|nr)$"
 SAYS_AMOUNT = (
-    r"\b(per|by|to date|total|sum|mean|median|avg|count|amount|price|cost|revenue|monthly|lifetime)"
-    r"\b|\w/(day|month)"
+    r"\b(per|to date)\b|(\bby |\w/)(day|month|zip|post)"
+    r"|\b(total|sum|count|amount|price|cost|revenue|sales|value|votes|rate)$"
 )
 LEAST_REPEATS = 4  # rows for each code, on average
 

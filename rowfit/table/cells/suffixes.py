@@ -24,7 +24,10 @@ ONLY_AMONG_COUNTS = {"m": 1e6, "b": 1e9, "L": 1e5, "CR": 1e7}  # Beside 800k, 1.
 SIZES = COUNTS | ONLY_AMONG_COUNTS
 SECOND_READING = {"K", "M", "B", "cr", *ONLY_AMONG_COUNTS}  # kelvins, metres, credits and so on
 WIDEST_GAP = 300  # the factor between amounts of one size and of the next: 10K, then 400m, is more
-FOOTNOTE = re.compile(r"[^\W\d_kKmM]|[bdeprsu]{2}|[*†‡§#]+|[(\[].*[)\]]|(est|prov|rev|approx)\.?")
+FOOTNOTE = re.compile(
+    r"[^\W\d_kKmM]|[bdeprsu]{2}|[*†‡§#]+|(\(\w\w?\)|\[\w\w?\]|\[note \d+\])+"
+    r"|\W*(est(imated?)?|prov(isional)?|prelim(inary)?|rev(ised)?|approx)\W*"
+)
 CHANGES_SIGN = re.compile(r"(?i)\W*(cr|dr|db|credit|debit|loss)\W*")
 SAYS_DEGREES = r"\b(lat|lon|lng|long)\b|latitud|longitud"
 TOP_MARK = 10  # of a scale on which 2- is a little less than 2
