@@ -17,20 +17,21 @@ from tqdm import tqdm
 
 CHUNK = 4096  # rows at a time
 CHATTER = rb"(?m)^(WARNING: .*absl::InitializeLog|I\d{4} ).*\n"  # I is for information.
-_holding = threading.RLock()
+_changing = threading.RLock()  # held while anything of the whole process is changed
 
 
 @contextmanager
 def environment(**values: str) -> Iterator[None]:
-    """Set environment variables for a while. TensorFlow and Keras read theirs only once."""
-    before = dict(os.environ)
-    os.environ.update(values)
-    try:
-        yield
-    finally:  # This also takes back what TensorFlow's own import sets.
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
+    """Set environment variables for a while. Our libraries read theirs only once, as they start."""
+    with _changing:  # Or one thread would take another's values for the program's own.
+        before = dict(os.environ)
+        os.environ.update(values)
+        try:
+            yield
+        finally:  # This also takes back what a library's own import sets.
+            for name in os.environ.keys() - before.keys():
+                del os.environ[name]
+            os.environ.update(before)
 
 
 def cores() -> int:
@@ -68,6 +69,12 @@ def wants_gpu() -> bool:
     return os.environ.get("ROWFIT_GPU", "0") not in ("", "0")
 
 
+def import_onnxruntime() -> Any:
+    """ONNX Runtime, without its telemetry. It reads this variable once, as it is imported."""
+    with environment(ORT_DISABLE_TELEMETRY="1"):
+        return importlib.import_module("onnxruntime")
+
+
 def has_tensorflow() -> bool:
     return bool(find_spec("tensorflow"))
 
@@ -95,7 +102,7 @@ def without_chatter() -> Iterator[None]:
     if sys.__stderr__ is None:  # There is none, as under pythonw.
         yield
         return
-    with _holding, tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
+    with _changing, tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
         os.dup2(held.fileno(), 2)
         try:
             yield

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -131,3 +132,37 @@ def test_every_kind_of_recipe_is_exported(recipe, columns):
     assert rowfit.load(run).predict(rows).prediction.to_numpy() == pytest.approx(
         fitted.predict(rows), abs=1e-4
     )
+
+
+@pytest.mark.parametrize("asked", [None, "0"])
+@pytest.mark.parametrize("way", ["load", "unpickle", "save"])
+def test_onnx_runtime_is_imported_with_its_telemetry_off(run, way, asked, monkeypatch):
+    """A stand-in takes its place, so nothing could be sent even if this failed."""
+    pickled, seen = pickle.dumps(rowfit.load(run)), []
+    graph = tf.function(lambda x: tf.transpose(x), [tf.TensorSpec((None, 2))])
+    Path("onnxruntime.py").write_text(
+        "import os, sys\n"
+        "sys.seen.append(os.environ.get('ORT_DISABLE_TELEMETRY'))\n"
+        "raise SystemExit"
+    )
+    monkeypatch.setattr(sys, "seen", seen, raising=False)
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.delitem(sys.modules, "onnxruntime")
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    if asked:
+        monkeypatch.setenv("ORT_DISABLE_TELEMETRY", asked)
+    ways = {
+        "load": lambda: rowfit.load(run),
+        "unpickle": lambda: pickle.loads(pickled),
+        "save": lambda: networks.save({"team": graph}, Path("saved"), export=True),
+    }
+    with pytest.raises(SystemExit):
+        ways[way]()
+    assert seen == ["1"]
+    assert os.environ.get("ORT_DISABLE_TELEMETRY") == asked
+
+
+def test_no_other_code_imports_onnx_runtime():
+    paths = [*ROOT.glob("*.py"), *ROOT.glob("rowfit/**/*.py"), *ROOT.glob("scripts/**/*.py")]
+    for path in [*paths, *ROOT.glob("tests/*.py")]:
+        assert not re.search(r"(import|from) onnxruntime\b", path.read_text(encoding="utf-8")), path

@@ -24,8 +24,7 @@ class Exported:
     """A graph that ONNX Runtime runs."""
 
     def __init__(self, content: bytes) -> None:
-        import onnxruntime
-
+        onnxruntime = host.import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The cores take whole chunks of rows instead.
         options.log_severity_level = 4  # A failure is raised, so it needn't be printed too.
@@ -87,6 +86,7 @@ def needs_tensorflow(run: Path) -> bool:
 
 def _export(graph: Graph) -> Exported | None:
     """None unless it converts, and then gives TensorFlow's answers for any number of rows."""
+    host.import_onnxruntime()  # before tf2onnx can, which would leave the telemetry on
     import tf2onnx
 
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
