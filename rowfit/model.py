@@ -24,6 +24,7 @@ from rowfit.prepare import entities, mixing, unfamiliar
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.unfamiliar import Unfamiliar
 from rowfit.table import Reading, Source, Table, Unread, open_sheet
+from rowfit.table.layout import frames
 
 COVERAGE = 0.9
 ROUNDING = 1e-12  # Even an exact fit is off by so much.
@@ -76,6 +77,8 @@ class Model:
     def _read(self, rows: Any) -> tuple[Table, pd.Index | None]:
         source = _as_source(rows)
         sheet = open_sheet(source, names=self.encoder.expected_names)
+        # A frame's 0, 1, 2 go by position, but if they come shuffled, they are still names.
+        sheet = sheet.in_order_of(self.encoder.positions or [])
         table = self.encoder.read(sheet, Reading(), with_target=False)
         for note in table.notes:
             if isinstance(note, Unread):
@@ -181,8 +184,8 @@ def clues(x: np.ndarray, near: np.ndarray | None) -> np.ndarray:
 
 
 def _as_source(rows: Any) -> Source:
-    if isinstance(rows, pd.DataFrame):
-        return rows
+    if frames.is_frame(rows):
+        return frames.to_pandas(rows)
     if isinstance(rows, str | os.PathLike):
         return Path(rows)
     if isinstance(rows, Mapping) and any(map(pd.api.types.is_list_like, rows.values())):

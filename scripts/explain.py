@@ -43,7 +43,7 @@ def explain(settings: Settings) -> pd.Series:
     if found:
         say(f"Trust it less, as it is unlike training's: {unfamiliar.cautions(found, 1)[0]}.")
 
-    typed = sheet.cells.iloc[settings.row - 1].fillna("").astype(str)
+    typed = sheet.cells.iloc[[settings.row - 1]].astype(object).iloc[0].fillna("").astype(str)
     cells = {ours: typed[theirs] for ours, theirs in model.encoder.match(list(typed.index)).items()}
     baseline, steps = explained.iloc[0], one_row.steps(explained.iloc[1:], cells, settings.columns)
     rows = [[label, one_row.signed(share)] for label, share in steps]

@@ -3,22 +3,28 @@
 import csv
 import gzip
 import io
+import re
 import subprocess
 import sys
 import zipfile
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from rowfit.errors import InputError
+from rowfit.table import open_sheet
 from rowfit.table.cells import TEXT, Reading, read_columns
 from rowfit.table.layout import containers, decoding, name_key, read_sheet
+from rowfit.table.writing import write_csv
 
 SHARED = Path(__file__).parents[2] / "shared" / "files"
 HEADER = "city,rooms,price\n"
@@ -338,6 +344,135 @@ def test_parquet_and_a_zip_of_one_table():
         read_sheet(Path("t.zip"))
 
 
+def rewrite(path, *edits):
+    """Change a workbook's XML, as another program would have written it."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for old, new in edits:
+        assert any(re.search(old, text) for text in parts.values())
+        parts = {name: re.sub(old, new, text) for name, text in parts.items()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [],
+        [
+            (r"schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"),
+            (r"schemas.openxmlformats.org/(officeDocument)/2006/r", r"purl.oclc.org/ooxml/\1/r"),
+        ],
+        [("<fill><patternFill ?/></fill>", "<fill/>")],
+        [('<family val="2"', '<family val="34"')],
+        [('<dimension ref="[^"]*"', '<dimension ref="A1:A1"')],
+        [(r' r="[A-Z]*\d+"', "")],
+        [('Target="/xl/', 'Target="')],
+    ],
+)
+def test_any_exporters_workbook_keeps_its_percentages(edits):
+    with workbook("t.xlsx", ["Read me"]) as book:
+        sheet = book.create_sheet("Data")
+        for row in (["usual", "own", "label", "y"], [0.25, 0.5, 7, 1], [0.5, 0.125, 9, 4]):
+            sheet.append(row)
+        for letter, code in zip("ABC", ("0%", "0.0%", '0"%"'), strict=True):
+            sheet[f"{letter}2"].number_format = sheet[f"{letter}3"].number_format = code
+    rewrite("t.xlsx", *edits)
+    cells = read_sheet(Path("t.xlsx")).cells.astype(str)
+    assert cells.to_numpy().tolist() == [
+        ["25%", "50%", "7.0", "1.0"],
+        ["50%", "12.5%", "9.0", "4.0"],
+    ]
+
+
+def test_formulas_that_were_computed_are_read_even_if_they_give_nothing():
+    with workbook("t.xlsx", ["x", "y"], [1, "=A2*2"], [3, '=""'], [4, 8]):
+        pass
+    rewrite("t.xlsx", (r"2</f><v ?/>|2</f><v></v>", "2</f><v>2</v>"), ('r="B3"', 'r="B3" t="str"'))
+    y = read_sheet(Path("t.xlsx")).cells.y
+    assert (y[0], y[2]) == (2, 8) and (pd.isna(y[1]) or y[1] == "")
+
+
+def as_parquet(columns, **options):
+    parquet.write_table(pa.table(columns), "t.parquet", **options)
+    return Path("t.parquet")
+
+
+@pytest.mark.parametrize("source", [as_parquet, pa.table, pl.DataFrame])
+def test_ids_and_bytes_come_out_as_they_went_in(source):
+    columns = {
+        "order": pa.array([1234567890123456789, None, 7]),
+        "large": pa.array([2**64 - 1, 1, None], pa.uint64()),
+        "hash": pa.array([b"\xff\x00", None, b"\x00\x12"]),
+        "city": pa.array(["Malmö".encode(), b"New York", None]),
+        "kind": pa.array([b"\xfe", b"flat", b"\xfe"]).dictionary_encode(),
+        "y": pa.array([1.5, None, 2.25]),
+    }
+    write_csv(Path("out.csv"), dict(open_sheet(source(columns)).cells.items()))
+    assert Path("out.csv").read_text(encoding="utf-8-sig").splitlines()[1:] == [
+        "1234567890123456789,18446744073709551615,0xff00,Malmö,0xfe,1.5",
+        ",1,,New York,flat,",
+        "7,,0x0012,,0xfe,2.25",
+    ]
+
+
+def test_sparks_timestamps_do_not_wrap():
+    ends = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 2, 1, 9, 30)]
+    path = as_parquet({"ends": ends}, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_sheet(path).cells.ends.tolist() == ends
+
+
+@pytest.mark.parametrize("head_only", [False, True])
+@pytest.mark.parametrize(
+    ("index", "columns"),
+    [
+        (pd.Index([4, 9]), ["key", "y"]),
+        (pd.Index(["a", "b"], name="key"), ["key", "y"]),
+        (pd.Index(["a", "b"], name="shop"), ["shop", "key", "y"]),
+        (pd.MultiIndex.from_tuples([(1, "a"), (2, "b")], names=["n", "key"]), ["n", "key", "y"]),
+    ],
+)
+def test_a_named_index_is_a_column_once(index, columns, head_only):
+    pd.DataFrame({"key": ["a", "b"], "y": [1.5, 2]}, index).to_parquet("t.parquet")
+    assert list(read_sheet(Path("t.parquet"), head_only=head_only).cells) == columns
+
+
+def test_an_index_that_only_shares_a_columns_name_is_kept():
+    pd.DataFrame({"key": ["a", "b"]}, pd.Index(["c", "d"], name="key")).to_parquet("t.parquet")
+    assert grid(read_sheet(Path("t.parquet"))) == [["key_2", "key"], ["c", "a"], ["d", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        (pa.array, {}),
+        (pa.array, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}),
+        (lambda cells: pa.array(cells).dictionary_encode(), {}),
+        (lambda cells: [[cell] for cell in cells], {}),
+        (lambda cells: [{"text": cell} for cell in cells], {}),
+    ],
+)
+def test_a_parquet_file_is_measured_as_it_unpacks(shape, options, monkeypatch):
+    monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(containers, "BATCH_BYTES", 10_000)
+    assert len(read_sheet(as_parquet({"a.b": shape(["terms"] * 2000)}, **options)).cells) == 2000
+    monkeypatch.delattr(parquet.ParquetFile, "read")
+    with pytest.raises(InputError, match="limit"):
+        read_sheet(as_parquet({"a.b": shape(["terms" * 100] * 2000)}, **options))
+
+
+@pytest.mark.parametrize("short", ["1,2,3\n", "\n"])
+def test_padding_has_a_limit(read, monkeypatch, short):
+    monkeypatch.setattr("rowfit.table.layout.rows.MAX_PADDING", 10_000)
+    monkeypatch.setattr(decoding, "HEAD_CHARACTERS", 101)
+    header, full = ",".join(f"c{j}" for j in range(100)) + "\n", "7," * 99 + "7\n"
+    nearly_full = "7," * 79 + "7\n"  # However many these are, they cost no more than their text.
+    assert len(read(header + full * 200 + nearly_full * 1000 + short * 50).cells) >= 1200
+    with pytest.raises(InputError, match=r"limit of .* blanks .* 100 columns"):
+        read(header + full * 200 + short * 1000)
+
+
 @pytest.mark.parametrize("ending", ["", "Bern,4\n"])
 def test_a_very_long_cell_is_read(read, ending):
     long, usual = "word, " * 50_000, csv.field_size_limit()
@@ -367,6 +502,7 @@ def test_name_key():
     st.lists(st.tuples(st.integers(), st.text('ab ,;\t"\né가', max_size=8)), min_size=1),
     st.sampled_from(",;\t"),
 )
+@example([(0, " "), (0, "; ")], ";")
 def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator):
     rows = [["n", "text"], *([str(n), text] for n, text in rows)]
     out = io.StringIO()

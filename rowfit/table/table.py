@@ -11,9 +11,9 @@ import pandas as pd
 from rowfit.errors import require
 from rowfit.table import cells
 from rowfit.table.cells import Reading
-from rowfit.table.layout import Sheet, read_sheet
+from rowfit.table.layout import Sheet, frames, read_sheet
 
-Source: TypeAlias = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame  # or a Polars or Arrow frame
 Values = dict[str, np.ndarray]  # by column: numbers, dates as days since 1970, or labels
 FEW_ROWS = 100  # With fewer, fetching a frame's columns one by one costs more than all the rest.
 
@@ -96,8 +96,9 @@ def open_sheet(
     head_only: bool = False,
     names: Sequence[str] = (),  # columns to expect, which help to find a file's header
 ) -> Sheet:
-    if isinstance(source, pd.DataFrame):
-        return Sheet.of(source.head(0) if head_only else source)
+    if frames.is_frame(source):
+        frame = frames.to_pandas(source)
+        return Sheet.of(frame.head(0) if head_only else frame)
     require(isinstance(source, Path), f"A table is a path or a DataFrame, not {type(source)}.")
     return read_sheet(source, encoding, sheet, head_only=head_only, names=names)
 

@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import pandas as pd
 import pyarrow as pa
 
 from rowfit.errors import InputError, require
@@ -19,6 +18,7 @@ MAX_BYTES, MAX_COLUMNS = 2_000_000_000, 10_000
 TOO_LARGE = f"is over the limit of {MAX_BYTES / 1e9:g} GB (after decompression)."
 TOO_WIDE = f"is over the limit of {MAX_COLUMNS:,} columns."
 TIGHTEST = 1032  # Deflate packs no more bytes than this into one.
+BATCH_BYTES, MOST_BATCHES = 100_000_000, 1000  # in which a Parquet file is measured
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
 BINARY = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"SQLite format", b"\x93NUMPY")
@@ -76,17 +76,36 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def read_parquet(file: IO[bytes], head_only: bool) -> pd.DataFrame:
+def read_parquet(file: IO[bytes], head_only: bool) -> pa.Table:
     from pyarrow import parquet
 
     try:
-        source = parquet.ParquetFile(file)
+        # Spark's timestamps may lie beyond the year 2262, where nanoseconds end.
+        source = parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
         rows, columns = source.metadata.num_rows, source.metadata.num_columns
         require(columns <= MAX_COLUMNS, TOO_WIDE)
         groups = map(source.metadata.row_group, range(source.num_row_groups))
-        size = max(sum(group.total_byte_size for group in groups), 2 * rows * columns)  # as text
-        require(size <= MAX_BYTES, TOO_LARGE)
-        frame = (source.schema_arrow.empty_table() if head_only else source.read()).to_pandas()
+        stated = sum(group.total_byte_size for group in groups)
+        as_text = 2 * rows * columns  # a digit and a separator for each cell
+        require(max(stated, as_text) <= MAX_BYTES, TOO_LARGE)
+        if head_only:
+            return source.schema_arrow.empty_table()
+        _check_parquet_size(source, stated)
+        return source.read()
+    except MemoryError:  # Arrow's is also an ArrowException, but says nothing of the file.
+        raise
     except (pa.ArrowException, OSError):
         raise InputError("is a damaged or incomplete Parquet file.") from None
-    return frame.reset_index(drop=not any(frame.index.names))  # A named index is a column.
+
+
+def _check_parquet_size(source: Any, stated: int) -> None:
+    """The stated size counts a repeated cell once. So unpack the text in batches, and keep none."""
+    names = [field.name for field in source.schema_arrow if not pa.types.is_primitive(field.type)]
+    safe_rows = BATCH_BYTES // max(stated, 1)  # even if one cell is the whole file
+    batch_rows = max(1, safe_rows, source.metadata.num_rows // MOST_BATCHES)
+    size = 0
+    for batch in source.iter_batches(batch_rows, columns=names, use_threads=False):
+        for column in batch.columns:
+            is_coded = pa.types.is_dictionary(column.type)
+            size += (column.dictionary_decode() if is_coded else column).nbytes
+        require(size <= MAX_BYTES, TOO_LARGE)

@@ -13,10 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rowfit.errors import InputError
+from rowfit.errors import InputError, require
 from rowfit.table.cells import kind_of
 
 Rows = list[list[str]]
+MAX_PADDING = 30_000_000  # cells, beyond one for each character of the text
+TOO_SHORT = (
+    f"is over the limit of {MAX_PADDING:,} blanks added to short or empty rows. Its header has "
+    "{:,} columns: check that it belongs to the rows."
+)
 
 
 def split_lines(lines: Iterable[str], separator: str, padded: bool = True) -> Any:
@@ -50,15 +55,23 @@ def read_rows(
     """Split text, which has `line` lines above it, into columns. Also gives each row's line."""
     schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
     tables, lines, short = [schema.empty_table()], [np.empty(0, int)], []
+    room = MAX_PADDING
     for text, quotes in _whole_rows(pieces):
+        room += len(text)
+        n_lines = text.count("\n")
         # Arrow is quick, but takes only even rows and doesn't notice a quote that is never closed.
-        table = None if padded or quotes % 2 else _split_quickly(text, separator, schema)
+        # It also pads empty lines, without a limit.
+        suits_arrow = not padded and quotes % 2 == 0 and n_lines * width <= room
+        table = _split_quickly(text, separator, schema) if suits_arrow else None
         if table is None:
             rows, short_lines = _split_carefully(text, line, separator, width, padded)
-            table = pa.table(list(zip(*rows, strict=True)), schema=schema)
+            require(len(rows) * width <= room, TOO_SHORT.format(width))
+            even = (row + [""] * (width - len(row)) for row in rows)
+            table = pa.table(list(zip(*even, strict=True)), schema=schema)
             short += short_lines
+        room -= table.num_rows * width
         heights = np.ones(table.num_rows, int)
-        if quotes and text.count("\n") != table.num_rows:  # Some cell holds a line break.
+        if quotes and n_lines != table.num_rows:  # Some cell holds a line break.
             heights += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
         tables.append(table)
         lines.append(line + 1 + heights.cumsum() - heights)
@@ -100,7 +113,7 @@ def _split_quickly(text: str, separator: str, schema: pa.Schema) -> pa.Table | N
 def _split_carefully(
     text: str, line: int, separator: str, width: int, padded: bool
 ) -> tuple[Rows, list[int]]:
-    """Rows made `width` cells long, and the lines on which they were shorter."""
+    """Rows of at most `width` cells, and the lines on which they were shorter."""
     reader = split_lines(chain(io.StringIO(text), ["\n"]), separator, padded)
     rows, short, begins = [], [], [line + 1]
     for row in reader:
@@ -113,7 +126,7 @@ def _split_carefully(
             )
         elif len(row) < width and is_filled(row):
             short.append(begins[-1])
-        rows.append(row[:width] + [""] * (width - len(row)))
+        rows.append(row[:width])
         begins.append(line + reader.line_num + 1)
     if any(rows.pop()):  # An open quote has swallowed the empty line that was added at the end.
         raise InputError(f"has a quote on line {begins[-2]} that is never closed.")

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError, require
 from rowfit.table.cells import TEXT
-from rowfit.table.layout import containers, decoding, workbook
+from rowfit.table.layout import containers, decoding, frames, workbook
 from rowfit.table.layout.containers import MAX_COLUMNS, TOO_WIDE
 from rowfit.table.layout.header import find_header
 from rowfit.table.layout.junk import drop_junk_rows
@@ -50,8 +51,14 @@ class Sheet:
         require(names, "The DataFrame has no columns.")
         require(len(set(names)) == len(names), "Two columns have the same name.")
         has_header = list(frame.columns) != list(range(len(names)))
-        cells = frame.set_axis(names, axis=1).reset_index(drop=True)
+        cells = frames.without_bytes(frame.set_axis(names, axis=1).reset_index(drop=True))
         return Sheet(cells, has_header, "", [], np.arange(len(cells)), "row")
+
+    def in_order_of(self, names: Sequence[str]) -> "Sheet":
+        """With its columns in that order, if they are all among those names."""
+        if not set(self.cells) <= set(names):
+            return self
+        return replace(self, cells=self.cells[[name for name in names if name in self.cells]])
 
 
 def read_sheet(
@@ -67,7 +74,7 @@ def read_sheet(
         with containers.unpacked(path, head_only) as (file, kind), long_cells():
             require(not sheet or kind == "workbook", "is not a workbook, so it has no --sheet.")
             if kind == "parquet":
-                return Sheet.of(containers.read_parquet(file, head_only))
+                return Sheet.of(frames.to_pandas(containers.read_parquet(file, head_only)))
             if kind == "text":
                 return _parse(decoding.read_text(file, encoding), None, expected, head_only)[0]
             # The layout is found from the cells as text. Then the numbers get their types back.
@@ -80,7 +87,7 @@ def read_sheet(
         problem = str(error)
     except UnicodeError:
         problem = decoding.NOT_AN_ENCODING.format(encoding)
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError):
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, ParseError):
         problem = "is damaged or incomplete."
     except FileNotFoundError:
         problem = "does not exist."
@@ -112,7 +119,8 @@ def _parse(
     rest: Iterable[str] = chain([head[len("".join(lines[:top])) :]], pieces)
     if head_only and len("".join(lines)) < len(head):
         rest = ["".join(lines[top : starts[-2]])]  # The last row may have been cut in two.
-    padded = any(f'{separator} "' in line for line in lines)
+    outside_quotes = re.sub(r'"[^"]*"', '""', "".join(lines))
+    padded = f'{separator} "' in outside_quotes
     table, numbers = read_rows(rest, top, separator, len(header), padded, notes)
     table, numbers = drop_junk_rows(table, numbers, header, notes)
     if table.num_rows == 0:

@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-import warnings
-import zipfile
 from collections import Counter
+from collections.abc import Iterable
 from typing import IO, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 
 from rowfit.errors import InputError, require
 from rowfit.table.cells import Percent
+from rowfit.table.layout import xlsx
 from rowfit.table.layout.containers import MAX_COLUMNS
 from rowfit.table.layout.decoding import HEAD_LINES
 from rowfit.text import listed
@@ -37,8 +37,8 @@ def read(file: IO[bytes], wanted: str | None, head_only: bool) -> tuple[str, Row
             rows = _rows(sheet, HEAD_LINES if head_only else None)
     except CalamineError:
         raise InputError("is damaged, locked or no workbook. Save it as .xlsx or CSV.") from None
-    if zipfile.is_zipfile(io.BytesIO(content)):  # An .xls file doesn't show formats and formulas.
-        _apply_formats(content, sheet.name, rows)
+    if content.startswith(b"PK"):  # An .xls file is no zip, and doesn't show formats and formulas.
+        _apply_formats(xlsx.first_cells(content, sheet.name, HEAD_LINES), rows)
     _fill_merged_cells(rows, sheet.merged_cell_ranges)
     return sheet.name, rows
 
@@ -82,24 +82,19 @@ def _rows(sheet: Any, most: int | None) -> Rows:
     )
 
 
-def _apply_formats(content: bytes, title: str, rows: Rows) -> None:
+def _apply_formats(head: Iterable[xlsx.Cell], rows: Rows) -> None:
     """Calamine is quick, but sees only values. The first rows show each column's format."""
-    from openpyxl import load_workbook
-
-    with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it would drop
-        book = load_workbook(io.BytesIO(content), read_only=True)
-        head = list(book[title].iter_rows(min_row=1, min_col=1, max_row=HEAD_LINES))
     votes = Counter[int]()
-    for cell in (cell for row in head for cell in row if cell.value is not None):
-        i, j = cell.row - 1, cell.column - 1
+    for cell in head:
+        i, j = cell.row, cell.column
         value = rows[i][j] if i < len(rows) and j < len(rows[i]) else None
-        if cell.data_type == "f" and value is None:
+        if cell.needs_value and value is None:
             raise InputError(
-                f"has formulas that were never computed, such as {cell.coordinate}. Open and save "
+                f"has formulas that were never computed, such as {cell.name}. Open and save "
                 "it in Excel, which computes them."
             )
         if _is_number(value):
-            votes[j] += 1 if "%" in re.sub(r'".*?"|\\.', "", cell.number_format) else -1
+            votes[j] += 1 if cell.is_percent else -1
     for j in +votes:
         for row in rows:
             row[j] = Percent(round(100 * row[j], 12)) if _is_number(row[j]) else row[j]
