@@ -51,9 +51,10 @@ def visualize(settings: Settings) -> list[Path]:
     pages = []
     for page, start in enumerate(range(0, len(panels), settings.panels), 1):
         some = panels[start : start + settings.panels]
-        figure, grid = plots.grid(len(some), title, settings.show)
-        for draw, axes in zip(some, grid, strict=True):
-            draw(axes)
+        with plots.style():
+            figure, grid = plots.grid(len(some), title, settings.show)
+            for draw, axes in zip(some, grid, strict=True):
+                draw(axes)
         pages.append(settings.out / ("histograms.png" if page == 1 else f"histograms_{page}.png"))
         plots.save(figure, pages[-1])
         print(f"Wrote {pages[-1]}.")

@@ -1,5 +1,8 @@
 """To train, import TensorFlow and Keras from here, so that they are set up before they start."""
 
+import logging
+import traceback
+
 from rowfit import host
 from rowfit.errors import require
 
@@ -13,7 +16,7 @@ TUNING = host.unless_set(
     "--xla_cpu_parallel_codegen_split_count=1",
 )
 
-with host.environment(KERAS_BACKEND="tensorflow", **TUNING), host.without_chatter():
+with host.environment(KERAS_BACKEND="tensorflow", **TUNING):
     tf = host.import_tensorflow()
     import keras
 
@@ -24,7 +27,18 @@ require(
     f"Keras is already running on {keras.backend.backend()}, and rowfit trains with its TensorFlow "
     "optimizers. Train in another process, or with KERAS_BACKEND=tensorflow.",
 )
-# Each network is traced once, which TensorFlow takes for a fault when a process trains many.
-tf.get_logger().addFilter(lambda record: "tf.function retracing" not in record.getMessage())
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Each network is traced once, which TensorFlow takes for a fault when a process trains many.
+
+    The program's own functions keep that warning.
+    """
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    is_ours = any(name.startswith("rowfit.") and name != __name__ for name in callers)
+    return not (is_ours and "tf.function retracing" in record.getMessage())
+
+
+tf.get_logger().addFilter(_is_worth_logging)
 
 __all__ = ["keras", "tf"]

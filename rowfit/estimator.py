@@ -4,6 +4,7 @@ import inspect
 import warnings
 from dataclasses import fields
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, validation
 
-from rowfit import console, files, runs
-from rowfit.errors import Caution, require
+from rowfit import console, files, host, runs
+from rowfit.errors import require
 from rowfit.explain import scores
+from rowfit.model import COVERAGE
 from rowfit.prepare.request import NAMES
 from rowfit.settings import typed
-from rowfit.table import Unread
+from rowfit.table.layout import frames
 
 normalize, train_dnn = console.scripts("normalize", "train_dnn")
 
@@ -39,8 +41,9 @@ class Regressor(RegressorMixin, BaseEstimator):
             setattr(self, name, value)
 
     def fit(self, X: Any, y: Any) -> "Regressor":
-        validation.validate_data(self, X, y, skip_check_array=True)
-        frame, targets = _as_frame(X, least_rows=2), _as_targets(y)
+        frame = _as_frame(X, least_rows=2)
+        validation.validate_data(self, frame, y, skip_check_array=True)
+        targets = _as_targets(y)
         validation.check_consistent_length(frame, targets)
         if not hasattr(self, "feature_names_in_"):  # Then the columns go by position.
             frame, name = frame.set_axis(range(frame.shape[1]), axis=1), frame.shape[1]
@@ -51,41 +54,54 @@ class Regressor(RegressorMixin, BaseEstimator):
         own = dict.fromkeys(NOT_HERE) | {"data": frame, "test_size": 0}
         settings = train_dnn.Settings(**self.get_params() | own)
         data = normalize.prepare(train_dnn.with_recipe(settings))
-        unread = [note for note in data.table.notes if isinstance(note, Unread)]
-        for note in unread + [extreme.describe(data.encoder.target) for extreme in data.extremes]:
+        extremes = [extreme.describe(data.encoder.target) for extreme in data.extremes]
+        for note in [*data.table.notes, *extremes]:
             warnings.warn(note, stacklevel=2)
+        host.claim_tensorflow()
         plans = train_dnn.plan_teams(settings, data)
         outcome = train_dnn.fit_and_try(plans, data)
-        self.model_ = outcome.model
         self.config_ = scores.configuration(plans, data, typed(settings))
         self.metrics_ = scores.of_network(outcome, data, interrupted=False)
+        # Saving exports the networks to ONNX, which unlike TensorFlow still runs after a fork.
+        with TemporaryDirectory() as run:
+            runs.finish(Path(run), outcome.model, self.metrics_)
+            self.model_ = runs.load(Path(run))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """One number a row."""
-        with warnings.catch_warnings(action="ignore", category=Caution):  # It is about intervals.
-            return self.predict_interval(X)["prediction"].to_numpy(copy=True)
+        """One number a row. Cautions are about intervals, so it gives none."""
+        frame = self._new_rows(X)
+        table, _ = self.model_._read(frame)
+        columns, _ = self.model_.predict_table(table, COVERAGE)
+        return columns["prediction"].copy()
 
     def predict_interval(
-        self, X: Any, coverage: float = 0.9, cautions: bool = False
+        self, X: Any, coverage: float = COVERAGE, cautions: bool = False
     ) -> pd.DataFrame:
         """The columns prediction, lower and upper, as `model_.predict` gives them."""
+        frame = self._new_rows(X)
+        return self.model_.predict(frame, coverage, cautions)
+
+    def _new_rows(self, X: Any) -> pd.DataFrame:
+        """Columns go by name if they have one both here and in training."""
         validation.check_is_fitted(self)
         frame = _as_frame(X, least_rows=0)
-        if not (hasattr(self, "feature_names_in_") and isinstance(X, pd.DataFrame)):
-            validation.validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
-            names = getattr(self, "feature_names_in_", range(frame.shape[1]))
-            frame = frame.set_axis(names, axis=1)
-        return self.model_.predict(frame, coverage, cautions)
+        if hasattr(self, "feature_names_in_") and frames.is_frame(X):
+            return frame
+        validation.validate_data(self, frame.to_numpy(), reset=False, skip_check_array=True)
+        return frame.set_axis(getattr(self, "feature_names_in_", frame.columns), axis=1)
 
     def save(self, folder: str | Path) -> Path:
         """Write a run folder for `rowfit.load` and predict.py. It must be new or empty."""
         validation.check_is_fitted(self)
         run = Path(folder)
-        is_free = not run.exists() or (run.is_dir() and not any(run.iterdir()))
+        # A Mac's Finder leaves a hidden file in a folder that it has only shown.
+        is_free = not run.exists() or (run.is_dir() and not any(run.glob("[!.]*")))
         require(is_free, f"{run} exists already, and a run never overwrites anything.")
         files.write_json(run / "config.json", self.config_)
         runs.finish(run, self.model_, self.metrics_)
+        if runs.needs_tensorflow(run):
+            warnings.warn(runs.networks.export_note(run), stacklevel=2)
         return run
 
     def __sklearn_tags__(self) -> Tags:
@@ -102,8 +118,12 @@ Regressor.__init__.__signature__ = inspect.Signature(  # type: ignore[attr-defin
 
 
 def _as_frame(X: Any, least_rows: int) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
+    if frames.is_frame(X):
+        frame = frames.to_pandas(X)
+        if list(frame.columns) == list(range(frame.shape[1])):  # pandas' way to have no names
+            return frame
+        # scikit-learn takes only strings for names, but years are names too.
+        return frame.set_axis([str(name) for name in frame.columns], axis=1)
     X = np.array(X, dtype=object) if isinstance(X, list) else X  # Or numbers would become text.
     array = validation.check_array(
         X, dtype=None, ensure_all_finite=False, ensure_min_samples=least_rows

@@ -1,6 +1,7 @@
 """The machine and the program that rowfit runs in, whose settings it must leave as they are."""
 
 import importlib
+import logging
 import os
 import re
 import sys
@@ -15,15 +16,18 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from rowfit.errors import require
+
 CHUNK = 4096  # rows at a time
 CHATTER = rb"(?m)^(WARNING: .*absl::InitializeLog|I\d{4} ).*\n"  # I is for information.
-_changing = threading.RLock()  # held while anything of the whole process is changed
+changing = threading.RLock()  # held while a setting of the whole process is changed
+_tensorflow_process: int | None = None  # the one in which rowfit first used TensorFlow
 
 
 @contextmanager
 def environment(**values: str) -> Iterator[None]:
     """Set environment variables for a while. Our libraries read theirs only once, as they start."""
-    with _changing:  # Or one thread would take another's values for the program's own.
+    with changing:  # Or one thread would take another's values for the program's own.
         before = dict(os.environ)
         os.environ.update(values)
         try:
@@ -32,6 +36,19 @@ def environment(**values: str) -> Iterator[None]:
             for name in os.environ.keys() - before.keys():
                 del os.environ[name]
             os.environ.update(before)
+
+
+@contextmanager
+def quiet(name: str) -> Iterator[None]:
+    """Silence a library's logger for a while."""
+    logger = logging.getLogger(name)
+    with changing:
+        level = logger.level
+        logger.setLevel(logging.CRITICAL)
+        try:
+            yield
+        finally:
+            logger.setLevel(level)
 
 
 def cores() -> int:
@@ -79,16 +96,30 @@ def has_tensorflow() -> bool:
     return bool(find_spec("tensorflow"))
 
 
+def claim_tensorflow() -> None:
+    """Call this before using TensorFlow. A fork has none of its threads, and would wait forever."""
+    global _tensorflow_process
+    _tensorflow_process = _tensorflow_process or os.getpid()
+    require(
+        _tensorflow_process == os.getpid(),
+        "This needs TensorFlow, which can't run in a fork of a process that has used it. Start "
+        "workers with multiprocessing.get_context('spawn'), or fork before training or loading.",
+    )
+
+
 def import_tensorflow() -> Any:
     """TensorFlow, without its start-up chatter."""
+    claim_tensorflow()
     if "tensorflow" in sys.modules:
         return importlib.import_module("tensorflow")
-    settings = unless_set(TF_CPP_MIN_LOG_LEVEL="3")
+    # The second is for Google's TPU library, whose telemetry TensorFlow would turn on.
+    settings = unless_set(TF_CPP_MIN_LOG_LEVEL="3", ENABLE_RUNTIME_UPTIME_TELEMETRY="0")
     # TensorFlow imports Keras, which fails if the backend that it is told to use isn't installed.
     if not find_spec(os.environ.get("KERAS_BACKEND") or "tensorflow"):
         settings["KERAS_BACKEND"] = "tensorflow"
-    with environment(**settings), without_chatter():
-        import tensorflow
+    with environment(**settings):
+        with without_chatter():
+            import tensorflow
 
         if not wants_gpu():  # It would take most of its memory, and runs would not repeat.
             tensorflow.config.set_visible_devices([], "GPU")
@@ -98,11 +129,15 @@ def import_tensorflow() -> Any:
 
 @contextmanager
 def without_chatter() -> Iterator[None]:
-    """No setting silences all that TensorFlow says. So hold standard error back, and sift it."""
+    """No setting silences all that TensorFlow says. So hold standard error back, and sift it.
+
+    TensorFlow ends the process on a flag that it doesn't know, and what is held is then lost. So
+    it must read its flags outside this block.
+    """
     if sys.__stderr__ is None:  # There is none, as under pythonw.
         yield
         return
-    with _changing, tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
+    with changing, tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
         os.dup2(held.fileno(), 2)
         try:
             yield

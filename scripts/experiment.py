@@ -165,10 +165,11 @@ def draw_scores(axes: Any, results: Mapping[str, Result], data: Dataset) -> None
 def curves_and_scores(title: str, results: Mapping[str, Result], data: Dataset) -> Any:
     from rowfit.explain import plots
 
-    figure = plots.figure(12, 4.8, layout="constrained")
-    curves, scores = figure.subplots(1, 2, width_ratios=(3, 2))
-    draw_curves(curves, title, results, data)
-    draw_scores(scores, results, data)
+    with plots.style():
+        figure = plots.figure(12, 4.8, layout="constrained")
+        curves, scores = figure.subplots(1, 2, width_ratios=(3, 2))
+        draw_curves(curves, title, results, data)
+        draw_scores(scores, results, data)
     return figure
 
 

@@ -32,13 +32,16 @@ def lat_long(settings: Settings) -> dict[str, experiment.Result]:
             maps[f"The {label} network: RMSE ${number(result.mean)}"] = result.model.predict_scaled(
                 x
             )
-    figure = plots.figure(14, 4.8, layout="constrained")
-    panels = figure.subplots(1, len(maps), sharey=True)
-    for axes, (title, values) in zip(panels, maps.items(), strict=True):
-        dots = axes.scatter(*data.encoder.unscale(x).T, c=values, s=5, vmin=0, vmax=data.y.max())
-        axes.set(title=title, xlabel="longitude (°)", aspect=1.2)
-    panels[0].set_ylabel("latitude (°)")
-    figure.colorbar(dots, ax=panels, label="median house value ($)", format="{x:,.0f}")
+    with plots.style():
+        figure = plots.figure(14, 4.8, layout="constrained")
+        panels = figure.subplots(1, len(maps), sharey=True)
+        for axes, (title, values) in zip(panels, maps.items(), strict=True):
+            dots = axes.scatter(
+                *data.encoder.unscale(x).T, c=values, s=5, vmin=0, vmax=data.y.max()
+            )
+            axes.set(title=title, xlabel="longitude (°)", aspect=1.2)
+        panels[0].set_ylabel("latitude (°)")
+        figure.colorbar(dots, ax=panels, label="median house value ($)", format="{x:,.0f}")
     experiment.finish(figure, settings.out / "lat_long.png", folder)
     return results
 

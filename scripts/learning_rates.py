@@ -59,22 +59,26 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
         ],
     )
 
-    figure = plots.figure(12, 4.8, layout="constrained")
-    left, right = figure.subplots(1, 2)
-    for rate, curve in costs.items():
-        experiment.band(left, np.arange(settings.epochs), curve, label=f"rate {rate:.3g}")
-    left.axhline(lowest, linestyle="--", color=plots.GREY, linewidth=1, label="exact solution")
-    start = max(curve[:, 0].max() for curve in costs.values())
-    left.set(
-        title="Cost", xlabel="epoch", yscale="log", ylim=(max(0.8 * lowest, start / 1e9), 5 * start)
-    )
-    left.set_ylabel(f"cost J ({plots.short(data.encoder.target)}, squared)")
-    plots.plain_numbers(left.yaxis)
-    figure.legend(loc="outside upper center", ncols=len(costs) + 1)
-    names = ["the bias", *(plots.short(feature.name) for feature in data.encoder.features)]
-    draw_paths(right, exact, list(paths.values()), names)
-    right.set_title(f"Paths over the cost, in units of {plots.short(data.encoder.target)}")
-    plots.plain_numbers(right.xaxis, right.yaxis)
+    with plots.style():
+        figure = plots.figure(12, 4.8, layout="constrained")
+        left, right = figure.subplots(1, 2)
+        for rate, curve in costs.items():
+            experiment.band(left, np.arange(settings.epochs), curve, label=f"rate {rate:.3g}")
+        left.axhline(lowest, linestyle="--", color=plots.GREY, linewidth=1, label="exact solution")
+        start = max(curve[:, 0].max() for curve in costs.values())
+        left.set(
+            title="Cost",
+            xlabel="epoch",
+            yscale="log",
+            ylim=(max(0.8 * lowest, start / 1e9), 5 * start),
+        )
+        left.set_ylabel(f"cost J ({plots.short(data.encoder.target)}, squared)")
+        plots.plain_numbers(left.yaxis)
+        figure.legend(loc="outside upper center", ncols=len(costs) + 1)
+        names = ["the bias", *(plots.short(feature.name) for feature in data.encoder.features)]
+        draw_paths(right, exact, list(paths.values()), names)
+        right.set_title(f"Paths over the cost, in units of {plots.short(data.encoder.target)}")
+        plots.plain_numbers(right.xaxis, right.yaxis)
     experiment.finish(figure, settings.out / "learning_rates.png", folder)
     return costs
 

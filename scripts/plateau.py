@@ -58,18 +58,20 @@ def plateau(settings: Settings) -> dict[str, experiment.Result]:
     )
     experiment.print_results("variant", results)
 
-    figure = plots.figure(14, 4.4, layout="constrained")
-    *panels, saturation = figure.subplots(1, 3)
-    for axes, (title, pair) in zip(panels, causes.items(), strict=True):
-        experiment.draw_curves(axes, title, {label: results[label] for label in pair}, data)
-    for label in list(results)[2:]:
-        steps, shares = results[label].steps, 100 * results[label].watched
-        experiment.band(saturation, steps, shares, label=label)
-        mean = shares.mean(axis=0)
-        print(f"Saturated with the {label}: {mean.max():.0f}% at most, {mean[-1]:.0f}% at the end.")
-    saturation.set(title="Why 2 sticks: tanh is flat", xlabel="step", ylim=(0, 112))
-    saturation.set_ylabel("saturated outputs (%)")
-    saturation.legend(ncols=2, loc="upper center", fontsize=8)
+    with plots.style():
+        figure = plots.figure(14, 4.4, layout="constrained")
+        *panels, saturation = figure.subplots(1, 3)
+        for axes, (title, pair) in zip(panels, causes.items(), strict=True):
+            experiment.draw_curves(axes, title, {label: results[label] for label in pair}, data)
+        for label in list(results)[2:]:
+            steps, shares = results[label].steps, 100 * results[label].watched
+            experiment.band(saturation, steps, shares, label=label)
+            mean = shares.mean(axis=0)
+            most, last = mean.max(), mean[-1]
+            print(f"Saturated with the {label}: {most:.0f}% at most, {last:.0f}% at the end.")
+        saturation.set(title="Why 2 sticks: tanh is flat", xlabel="step", ylim=(0, 112))
+        saturation.set_ylabel("saturated outputs (%)")
+        saturation.legend(ncols=2, loc="upper center", fontsize=8)
     experiment.finish(figure, settings.out / "plateau.png", folder)
     return results
 

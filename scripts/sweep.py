@@ -62,8 +62,9 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
     from rowfit.explain import plots
 
     shown = dict(list(results.items())[:30])
-    figure = plots.figure(10, 1.5 + 0.3 * len(shown), layout="constrained")
-    experiment.draw_scores(figure.subplots(), shown, data)
+    with plots.style():
+        figure = plots.figure(10, 1.5 + 0.3 * len(shown), layout="constrained")
+        experiment.draw_scores(figure.subplots(), shown, data)
     experiment.finish(figure, settings.out / "sweep.png", folder)
     return results
 

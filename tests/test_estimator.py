@@ -1,9 +1,12 @@
 import pickle
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -15,7 +18,7 @@ import rowfit
 import train_dnn
 from conftest import ROOT, python, table, wavy
 from rowfit import Regressor
-from rowfit.errors import InputError
+from rowfit.errors import Caution, InputError
 
 QUICK = {"recipe": "adam", "steps": 150, "learning_rate": 0.03, "pauses": 1}
 
@@ -70,6 +73,74 @@ def test_it_gives_the_results_of_train_dnn():
     assert rowfit.load(fitted.save("saved")).predict(rows).equals(rowfit.load(run).predict(rows))
 
 
+def in_arrow(frame):
+    return pa.Table.from_pandas(frame, preserve_index=False)
+
+
+def in_polars(frame):
+    return pl.from_pandas(frame)
+
+
+@pytest.mark.parametrize("convert", [in_arrow, in_polars])
+def test_polars_and_arrow_frames_go_by_name(convert):
+    x, y = every_dtype(200, 0)
+    x = x.astype({"code": int})  # Polars has categories only of text.
+    with_pandas = Regressor(**QUICK).fit(x, y)
+    expected, shuffled = with_pandas.predict(x), convert(x.iloc[:, ::-1])
+    theirs = convert(pd.DataFrame({"y": y}))["y"]
+    fitted = Regressor(**QUICK).fit(convert(x), theirs)
+    assert list(fitted.feature_names_in_) == list(x)
+    for regressor in (with_pandas, fitted):
+        assert (regressor.predict(shuffled) == expected).all()
+        assert (regressor.predict(x.iloc[:, ::-1]) == expected).all()
+    assert (fitted.model_.predict(shuffled).prediction == expected).all()
+    explained = fitted.model_.explain(shuffled[:2])
+    assert explained.sum(axis=1).to_numpy() == pytest.approx(expected[:2], abs=1e-4)
+    with pytest.raises(InputError, match="missing: 'a'"):
+        fitted.predict(convert(x.drop(columns="a")))
+    with pytest.raises(InputError, match="takes a DataFrame"):
+        fitted.model_.predict(theirs)
+
+    settings = train_dnn.Settings(data=convert(x.assign(y=y)), test_size=0, **QUICK)
+    assert (rowfit.load(train_dnn.train(settings)).predict(x).prediction.array == expected).all()
+
+
+@pytest.mark.parametrize("names", [[2019, 2020], [0, 1], [1, 0], ["a", 7]])
+def test_whole_numbers_are_names_too(names):
+    rows = pd.DataFrame(wavy())
+    x = rows[["a", "b"]].set_axis(names, axis=1)
+    fitted = Regressor(**QUICK).fit(x, rows.y)
+    expected = fitted.predict(x)
+    assert (fitted.predict(x[names[::-1]]) == expected).all()
+    assert (fitted.model_.predict(x[names[::-1]]).prediction == expected).all()
+    with warnings.catch_warnings(action="ignore"):  # that the array has no names
+        assert (fitted.predict(x.to_numpy()) == expected).all()
+
+
+def test_fit_warns_of_what_the_reader_assumed():
+    rows = pd.DataFrame(wavy())
+    x = rows[["a"]].assign(b=rows.b.map("{:.2f}".format).str.replace(".", ","))
+    with pytest.warns(UserWarning, match="decimal comma"):
+        Regressor(**QUICK).fit(x, rows.y)
+
+
+def test_predict_never_turns_off_another_threads_cautions():
+    monkeypatch = pytest.MonkeyPatch()
+    rows, far = pd.DataFrame(wavy()), pd.DataFrame({"a": [50.0], "b": [0.0]})
+    fitted = Regressor(**QUICK).fit(rows[["a", "b"]], rows.y)
+    predict_table = type(fitted.model_).predict_table
+
+    def meanwhile(*arguments):
+        monkeypatch.undo()
+        with ThreadPoolExecutor(1) as pool, pytest.raises(Caution):
+            pool.submit(fitted.predict_interval, far).result()
+        return predict_table(*arguments)
+
+    monkeypatch.setattr(type(fitted.model_), "predict_table", meanwhile)
+    with warnings.catch_warnings(action="error", category=Caution):
+        assert fitted.predict(far).shape == (1,)
+
+
 def test_pipelines_searches_and_clones():
     rows = pd.DataFrame(wavy())
     x, y = rows[["a", "b"]].to_numpy(), rows.y.to_numpy()
@@ -88,17 +159,52 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-def test_the_host_programs_settings_stay():
-    program = f"""
-import os, logging, warnings
-warnings.filterwarnings("ignore", ".*unlike training")
+HOST = """
+import logging, multiprocessing, os, pickle, sys, warnings
+warnings.filterwarnings("ignore", ".*unlike training|.*fork")
 before = dict(os.environ)
-import pandas, rowfit
+import matplotlib, pandas, rowfit, train_dnn
 from rowfit import Regressor
-rows = pandas.read_csv({str(ROOT / "tests/saved/1/network.csv")!r})
-rowfit.load({str(ROOT / "tests/saved/1/network")!r}).predict(rows)
-Regressor(recipe="adam", steps=5).fit(rows[["prediction"]], rows["upper"])
-changed = {{k for k, _ in before.items() ^ os.environ.items() if not k.startswith("KMP_")}}
-print(changed, logging.getLogger("tensorflow").level <= logging.WARNING)
+
+def state():
+    loggers = map(logging.getLogger, ["", "tf2onnx", "matplotlib.font_manager"])
+    return dict(matplotlib.rcParams.copy()), [(log.level, log.handlers[:]) for log in loggers]
+
+matplotlib.use("agg")
+matplotlib.rcParams["font.size"] = 14
+found = state()
+rows = pandas.read_csv(sys.argv[1] + ".csv")
+rowfit.load(sys.argv[1]).predict(rows)
+x, y = rows[["prediction"]], rows["upper"]
+fitted = Regressor(recipe="adam", steps=5).fit(x, y)
+more = pandas.concat([x.assign(y=y + n) for n in range(9)])
+run = train_dnn.train(train_dnn.Settings(data=more, recipe="adam", steps=5))
+assert (run / "report.png").exists() and state() == found
+changed = {k for k, _ in before.items() ^ os.environ.items() if not k.startswith("KMP_")}
+assert not changed and logging.getLogger("tensorflow").level <= logging.WARNING
+
+def inherited():
+    return fitted.predict(x)
+
+if hasattr(os, "fork") and sys.platform != "darwin":
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert (pool.apply_async(inherited).get(60) == fitted.predict(x)).all()
+        assert (pool.apply_async(fitted.predict, [x]).get(60) == fitted.predict(x)).all()
+        try:
+            pool.apply_async(fitted.fit, [x, y]).get(60)
+            sys.exit("A fork was allowed to train.")
+        except ValueError as error:
+            assert "spawn" in str(error)
 """
-    assert python("-c", program, KERAS_BACKEND="jax").strip() == "set() True"
+
+
+def test_the_host_programs_settings_stay_and_its_forks_predict():
+    python("-c", HOST, ROOT / "tests/saved/1/network", KERAS_BACKEND="jax")
+
+
+def test_only_rowfits_own_retracing_goes_unreported(caplog):
+    from rowfit.backend import tf
+
+    for n in range(6):
+        tf.function(lambda x: x + 1, autograph=False)(n)
+    assert "retracing" in caplog.text

@@ -23,6 +23,7 @@ import train_dnn
 from conftest import ROOT, script, table, wavy
 from rowfit import runs
 from rowfit.backend import tf
+from rowfit.errors import InputError
 from rowfit.runs import networks
 
 PAGE = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
@@ -110,9 +111,37 @@ def test_a_layer_that_cannot_be_exported_keeps_a_saved_model(monkeypatch, capfd)
     run = train_dnn.train(settings)
     said = capfd.readouterr()
     assert "needs TensorFlow" in said.out and not said.err and runs.needs_tensorflow(run)
+    assert "Erfc" in said.out
     assert len(seen) == 1 and seen[0].isascii()
     new = pd.DataFrame(wavy(seed=1))
     assert np.std(rowfit.load(run).predict(new).prediction - new.y) < 0.3
+
+
+def test_a_broken_converter_costs_no_model_and_is_named(monkeypatch, capsys):
+    Path("tf2onnx.py").write_text("raise AttributeError('numpy has no attribute cast')")
+    monkeypatch.syspath_prepend(Path.cwd())
+    for name in ("tf2onnx", "tf2onnx.convert"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    run = train_dnn.train(train_dnn.Settings(data=table(**wavy()), recipe="adam", steps=5))
+    assert "AttributeError: numpy has no attribute cast" in " ".join(
+        capsys.readouterr().out.split()
+    )
+    model, row = rowfit.load(run), {"a": 1, "b": 0}
+    assert runs.needs_tensorflow(run) and np.isfinite(model.predict(row).prediction[0])
+
+    monkeypatch.setattr(os, "getpid", lambda: -1)  # as after a fork
+    with pytest.raises(InputError, match=r"fork.*spawn"):
+        model.predict(row)
+
+
+def test_a_run_opens_among_a_macs_litter(run):
+    copy = shutil.copytree(run, Path("out/runs/copy"))
+    for path in list(Path("out").rglob("*")):
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\x16\7")
+        path.with_name(".DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    assert [found.folder for found in runs.finished(Path("out"))[0]] == [copy]
+    row = {"a": 1, "b": 0.5, "note": "low"}
+    assert rowfit.load(copy).predict(row).equals(rowfit.load(run).predict(row))
 
 
 def test_a_changed_network_is_refused(run):
@@ -141,9 +170,7 @@ def test_onnx_runtime_is_imported_with_its_telemetry_off(run, way, asked, monkey
     pickled, seen = pickle.dumps(rowfit.load(run)), []
     graph = tf.function(lambda x: tf.transpose(x), [tf.TensorSpec((None, 2))])
     Path("onnxruntime.py").write_text(
-        "import os, sys\n"
-        "sys.seen.append(os.environ.get('ORT_DISABLE_TELEMETRY'))\n"
-        "raise SystemExit"
+        "import os, sys\nsys.seen.append(os.environ.get('ORT_DISABLE_TELEMETRY'))\nraise SystemExit"
     )
     monkeypatch.setattr(sys, "seen", seen, raising=False)
     monkeypatch.syspath_prepend(Path.cwd())

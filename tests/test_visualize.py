@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 from matplotlib.image import imread
@@ -63,3 +64,10 @@ def test_evenly_spread_whole_numbers_make_no_comb(scaling, drawn):
     numbers_in_each = np.diff(np.expm1(edges)) if scaling == "log" else np.diff(edges)
     share_of_each_number = (density * np.diff(edges) / numbers_in_each)[1:-1]
     assert len(density) > 15 and np.ptp(share_of_each_number) < 1e-9
+
+
+def test_the_style_holds_while_drawing_and_no_longer(drawn):
+    with matplotlib.rc_context({"axes.spines.top": True, "text.parse_math": True}):
+        visualize.visualize(visualize.Settings(data=table(**wavy())))
+        assert matplotlib.rcParams["axes.spines.top"] and matplotlib.rcParams["text.parse_math"]
+    assert not drawn[0].spines["top"].get_visible() and not drawn[0].title.get_parse_math()

@@ -87,6 +87,7 @@ def _by_level(labels: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.nda
     return common.index.to_numpy(object), common["mean"].to_numpy()
 
 
+@plots.style()
 def draw(effects: list[Effect], encoder: Encoder) -> Any:
     across = min(3, len(effects))
     down = -(-len(effects) // across)

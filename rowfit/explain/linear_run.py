@@ -78,7 +78,7 @@ def explain(
         "exact solution": exact.cost(exact.theta),
     }
     curve = partial(report.cost_curve, costs=costs, baselines=levels, target=target)
-    with optional("cost.png"):
+    with optional("cost.png"), plots.style():
         figure = plots.figure(7, 4.5, layout="constrained")
         curve(figure.subplots())
         plots.save(figure, run / "cost.png")

@@ -60,7 +60,7 @@ def explain(
         _log(log, outcome.fit, config, metrics)
     handover.write(run, log, outcome, data, metrics, _subject(outcome.fit, config, metrics))
     if runs.needs_tensorflow(run):
-        say("A layer can't be exported to ONNX, so predicting with this run needs TensorFlow.")
+        say(runs.networks.export_note(run))
 
 
 def diagnose(outcome: Outcome[Fit], data: Dataset, config: Values, metrics: Values) -> Values:

@@ -55,6 +55,7 @@ def comparable(model: Model, x: np.ndarray) -> tuple[list[str], list[list[Any]]]
     return [stored.line_word, encoder.target, *shown], [list(row) for row in rows]
 
 
+@plots.style()
 def draw(title: str, target: str, baseline: float, steps: list[tuple[str, float]]) -> Any:
     """A waterfall from the baseline down to the prediction."""
     sizes = np.array([size for _, size in steps])

@@ -1,8 +1,9 @@
 """What every picture shares: colours, fonts, number formats, and saving."""
 
 import io
-import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
-from rowfit import files
+from rowfit import files, host
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -27,27 +28,29 @@ OTHER_ALPHABETS = (  # fonts for Chinese, Japanese and Korean names on Linux, Wi
     ),
     *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Arial Unicode MS", "Apple SD Gothic Neo"),
 )
+STYLE = {
+    "text.parse_math": False,  # A $ in a name is a $.
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Draw inside this. Matplotlib's settings are the whole program's, so they are put back."""
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fonts = ["DejaVu Sans", *(name for name in OTHER_ALPHABETS if name in installed)]
+    settings: Any = STYLE | {"font.family": fonts}
+    with host.changing, host.quiet("matplotlib.font_manager"), matplotlib.rc_context(settings):
+        yield
 
 
 def figure(width: float, height: float, window: bool = False, **options: Any) -> Any:
-    """A figure that needs no display, and that shows a `$` in a name as a `$`."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
-    matplotlib.rcParams.update(
-        {
-            "text.parse_math": False,
-            "font.family": [
-                "DejaVu Sans",
-                *(name for name in OTHER_ALPHABETS if name in installed),
-            ],
-            "font.size": 9,
-            "axes.titlesize": 10,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.prop_cycle": cycler(color=COLOURS),
-            "legend.frameon": False,
-        }
-    )
+    """A figure that needs no display. Make it and draw on it within `style`."""
     if window:
         from matplotlib import pyplot
 
@@ -98,6 +101,7 @@ def short(name: str, most: int = 28) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
+@style()
 def show() -> None:
     from matplotlib import pyplot
 
@@ -112,6 +116,7 @@ def save(picture: Any, path: Path) -> None:
         scratch.write_bytes(as_png(picture, path.name))
 
 
+@style()
 def as_png(picture: Any, where: str) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:

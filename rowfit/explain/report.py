@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rowfit.learn.watching import History
 
 
+@plots.style()
 def draw(
     path: Path,
     title: str,

@@ -1,11 +1,11 @@
 """The teams' graphs as files: ONNX, which runs without TensorFlow, or else a SavedModel."""
 
-import logging
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ Graph = Any  # takes a team's arguments, and gives [members, rows]
 OPSET = 17  # the version of ONNX's operations
 BATCH = 256  # rows at a time, so that the layers stay in the CPU's cache
 TOLERANCE = 1e-4  # between the export and TensorFlow, as a share of the largest output
+REASON = "why_not_onnx.txt"  # beside a SavedModel
 
 
 class Exported:
@@ -40,11 +41,29 @@ class Exported:
         return np.concatenate(outputs, axis=1)
 
 
+@dataclass(frozen=True)
+class Restored:
+    """A graph from a SavedModel, which TensorFlow runs."""
+
+    function: Graph
+    module: Any  # A function doesn't keep its variables alive.
+
+    def __call__(self, *arguments: np.ndarray) -> Any:
+        host.claim_tensorflow()
+        return self.function(*arguments)
+
+
 def save(graphs: Mapping[str, Graph], folder: Path, export: bool) -> None:
     folder.mkdir()
     others = {}
     for name, graph in graphs.items():
-        graph = graph if isinstance(graph, Exported) or not export else _export(graph) or graph
+        graph = graph.function if isinstance(graph, Restored) else graph
+        if export and not isinstance(graph, Exported):
+            try:
+                graph = _export(graph)
+            except Exception as error:  # A student's layer may hold anything, and fail in any way.
+                reason = " ".join(f"{type(error).__name__}: {error}".split())
+                (folder / REASON).write_text(reason, encoding="utf-8", errors="replace")
         if isinstance(graph, Exported):
             (folder / f"{name}.onnx").write_bytes(graph.content)
         else:
@@ -74,9 +93,7 @@ def load(names: list[str], folder: Path) -> dict[str, Graph]:
         with _plain_folder() as scratch:
             shutil.copytree(folder, scratch)
             module = host.import_tensorflow().saved_model.load(scratch)
-        for name in others:
-            graphs[name] = getattr(module, name)
-            graphs[name].owner = module  # A function doesn't keep its variables alive.
+        graphs |= {name: Restored(getattr(module, name), module) for name in others}
     return graphs
 
 
@@ -84,25 +101,29 @@ def needs_tensorflow(run: Path) -> bool:
     return (run / "networks/saved_model.pb").exists()
 
 
-def _export(graph: Graph) -> Exported | None:
-    """None unless it converts, and then gives TensorFlow's answers for any number of rows."""
-    host.import_onnxruntime()  # before tf2onnx can, which would leave the telemetry on
-    import tf2onnx
+def export_note(run: Path) -> str:
+    """Why a run that has just been saved needs TensorFlow."""
+    reason = (run / "networks" / REASON).read_text(encoding="utf-8")
+    return f"Predicting with this run needs TensorFlow, as the export to ONNX failed. {reason}"
 
-    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
-    signature, rng = graph.input_signature, np.random.default_rng(0)
-    try:
-        with host.without_chatter():
-            converted = tf2onnx.convert.from_function(graph, signature, opset=OPSET)[0]
-        exported = Exported(converted.SerializeToString())
-        for rows in (16, 256):
-            shapes = [(rows, *[1] * (len(spec.shape) - 2), spec.shape[-1]) for spec in signature]
-            arguments = [rng.standard_normal(shape, np.float32) for shape in shapes]
-            ours, theirs = exported(*arguments), graph(*arguments).numpy()
-            if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max():
-                return None
-    except Exception:  # A student's layer may hold anything, and fail in any way.
-        return None
+
+def _export(graph: Graph) -> Exported:
+    """It must convert, and then give TensorFlow's answers for any number of rows."""
+    host.claim_tensorflow()
+    host.import_onnxruntime()  # before tf2onnx can, which would leave the telemetry on
+    signature = graph.input_signature
+    with host.environment(), host.quiet("tf2onnx"), host.without_chatter():
+        import tf2onnx.convert  # It sets TF_CPP_MIN_LOG_LEVEL.
+
+        converted = tf2onnx.convert.from_function(graph, signature, opset=OPSET)[0]
+    exported = Exported(converted.SerializeToString())
+    rng = np.random.default_rng(0)
+    for rows in (16, 256):
+        shapes = [(rows, *[1] * (len(spec.shape) - 2), spec.shape[-1]) for spec in signature]
+        arguments = [rng.standard_normal(shape, np.float32) for shape in shapes]
+        ours, theirs = exported(*arguments), graph(*arguments).numpy()
+        if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max():
+            raise ValueError("The export's answers differ from TensorFlow's.")
     return exported
 
 

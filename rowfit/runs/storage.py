@@ -100,7 +100,8 @@ def _record(run: Path) -> dict[str, Any]:
 
 def _hash(run: Path) -> str:
     """Binds model.json to the arrays and weights that were saved with it."""
-    weights = *run.glob("networks/*.onnx"), *run.glob("networks/variables/variables.*")
+    # A Mac leaves a hidden ._NAME beside each file that it copies to another kind of disk.
+    weights = *run.glob("networks/[!.]*.onnx"), *run.glob("networks/variables/variables.*")
     return files.sha256(run / "model.npz", *sorted(weights))
 
 
