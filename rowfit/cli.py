@@ -7,12 +7,13 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 import tyro
 
 from rowfit.errors import InputError
+from rowfit.text import visible
 
 SPELLINGS = {"θ": "theta", "σ": "sigma", "λ": "lambda", "α": "alpha", "Σ": "sum ", "√": "sqrt "}
 SPELLINGS |= {"→": "->", "−": "-", "×": "x", "÷": "/", "²": "^2", "±": "+/-", "…": "..."}
@@ -30,6 +31,20 @@ class _Output(io.TextIOWrapper):
         return len(text)
 
 
+class _Shown:
+    """A stream that shows escape codes as text. Any name or cell that is printed may hold some."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        start = "\r" if text.startswith("\r") else ""  # That is how a progress bar is redrawn.
+        return self.stream.write(start + visible(text.removeprefix(start)))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
 def _spell_out(error: Any) -> tuple[str, int]:
     """For a letter that the output's encoding lacks. On Windows, a pipe's is often cp1252."""
     letter = error.object[error.start]
@@ -45,10 +60,14 @@ def run(function: Callable[..., object], settings: type, description: str | None
         sys.stdout = _Output(sys.stdout.buffer, sys.stdout.encoding, "spell out")
     if isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr.reconfigure(errors="spell out")
+    # Under pythonw there are no streams.
+    output, errors = (stream and _Shown(stream) for stream in (sys.stdout, sys.stderr))
     try:
-        function(tyro.cli(settings, description=description))
+        asked: Any = tyro.cli(settings, description=description)  # --help has its own colours.
+        with redirect_stdout(output), redirect_stderr(errors):
+            function(asked)
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(visible(f"Error: {error}"))
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer rows or columns, or a smaller network.")
     except KeyboardInterrupt:
@@ -58,7 +77,8 @@ def run(function: Callable[..., object], settings: type, description: str | None
         tf = sys.modules.get("tensorflow")  # It has its own errors for a full disk or memory.
         if not (tf and isinstance(error, tf.errors.OpError)):
             raise
-        sys.exit("Error in TensorFlow: " + " ".join(error.message.split("}}")[-1].split()))
+        reason = " ".join(error.message.split("}}")[-1].split())
+        sys.exit(visible(f"Error in TensorFlow: {reason}"))
 
 
 @contextmanager

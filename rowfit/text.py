@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 ON_WINDOWS = os.name == "nt"
+# What a terminal obeys, apart from tabs and line ends. The last two reverse the text.
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -31,6 +33,11 @@ def words(value: Any) -> str:
 def listed(items: Iterable[object], most: int = 10) -> str:
     texts = [str(item) for item in items]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" * (len(texts) > most))
+
+
+def visible(text: str) -> str:
+    """With escape codes spelled out, so that a terminal shows them and doesn't obey them."""
+    return CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), text)
 
 
 def quote(text: object) -> str:

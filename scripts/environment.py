@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 OLDEST, NEWEST = (3, 11), (3, 14)  # the first for rowfit's sake, the second for TensorFlow's
 MACHINES = {"Linux": ("x86_64", "aarch64"), "Darwin": ("arm64",), "Windows": ("win-amd64",)}
+OLDEST_MACOS = {(3, 11): 13, (3, 12): 13, (3, 13): 13, (3, 14): 14}  # for ONNX Runtime, by Python
 
 
 def set_up(*packages: str) -> None:
@@ -26,7 +27,7 @@ def set_up(*packages: str) -> None:
 
 
 def check_python() -> None:
-    """Without this, pip would say only that it found no TensorFlow."""
+    """Without this, pip would say only that it found no TensorFlow or ONNX Runtime."""
     if not OLDEST <= sys.version_info[:2] <= NEWEST or sysconfig.get_config_var("Py_GIL_DISABLED"):
         sys.exit(
             "rowfit needs an ordinary Python {}.{} to {}.{}, ".format(*OLDEST, *NEWEST)
@@ -40,6 +41,13 @@ def check_python() -> None:
             f"TensorFlow isn't made for this Python ({system}, {machine}). It needs a 64-bit one, "
             "on Linux with glibc, a Mac with Apple silicon, or Windows with an Intel or AMD "
             "processor. On other machines, use a hosted notebook such as Colab."
+        )
+    macos = platform.mac_ver()[0]  # empty on other systems
+    needed = OLDEST_MACOS[sys.version_info[:2]]
+    if macos and int(macos.split(".")[0]) < needed:
+        sys.exit(
+            f"With this Python, ONNX Runtime needs macOS {needed} or later, and this is {macos}. "
+            "Update macOS, or use a hosted notebook such as Colab."
         )
 
 

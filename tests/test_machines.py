@@ -1,18 +1,20 @@
 """Other people's Pythons, platforms, shells and consoles."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
 import venv
+from dataclasses import make_dataclass
 from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
 
 import environment
-from conftest import ROOT, python, table, wavy
-from rowfit import host, text
+from conftest import ROOT, python, script, table, wavy
+from rowfit import cli, host, text
 
 
 @pytest.mark.parametrize(
@@ -34,6 +36,7 @@ def test_a_python_without_tensorflow_is_refused(version, system, machine, proble
     monkeypatch.setattr("platform.system", lambda: system)
     monkeypatch.setattr("platform.machine", lambda: machine)
     monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.36"))
+    monkeypatch.setattr("platform.mac_ver", lambda: ("", ("", "", ""), ""))
     monkeypatch.setattr("sysconfig.get_platform", lambda: machine)
     environment.sys.version = "3"
     if not problem:
@@ -43,6 +46,51 @@ def test_a_python_without_tensorflow_is_refused(version, system, machine, proble
     with pytest.raises(SystemExit, match=problem):
         environment.set_up()
     assert not Path(".venv").exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "macos", "needed"),
+    [((3, 12), "12.7.6", 13), ((3, 14), "13.6", 14), ((3, 13), "13.0", 0), ((3, 14), "26.1", 0)],
+)
+def test_a_macos_without_onnx_runtime_is_refused(version, macos, needed, monkeypatch):
+    fake = MagicMock(wraps=sys, version_info=version, maxsize=2**63)
+    monkeypatch.setattr(environment, "sys", fake)
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr("platform.machine", lambda: "arm64")
+    monkeypatch.setattr("platform.mac_ver", lambda: (macos, ("", "", ""), "arm64"))
+    if not needed:
+        assert environment.check_python() is None
+        return
+    with pytest.raises(SystemExit, match=f"needs macOS {needed} or later, and this is {macos}"):
+        environment.check_python()
+
+
+def test_a_stale_xla_flag_shows_tensorflows_message():
+    stale = os.environ | {"XLA_FLAGS": "--xla_long_gone=1"}
+    done = script("train_dnn.py", "--data", table(**wavy()), env=stale)
+    assert done.returncode and "XLA_FLAGS: --xla_long_gone" in done.stderr
+
+
+def test_escape_codes_are_shown_as_text():
+    name, innocent = "y\x1b]0;title\x07\x9b2J", "가격 می\u200cشود"
+    rows = table(**{innocent: range(9), name: range(9)})
+    utf8 = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    printed = script("normalize.py", "--data", rows, env=utf8).stdout
+    refused = script("normalize.py", "--data", rows, "--target", "none", env=utf8).stderr
+    for said in (printed, refused):
+        assert r"y\x1b]0;title\x07\x9b2J" in said and not set(said) & set("\x1b\x07\x9b")
+    assert innocent in refused
+
+
+def test_standard_error_shows_escape_codes_too_but_lets_a_bar_redraw(monkeypatch):
+    def work(_):
+        print("\r50%", "a\rb\x1b[2J\tc", file=sys.stderr)
+
+    monkeypatch.setattr(sys, "argv", ["script"])
+    monkeypatch.setattr(sys, "stdout", io.StringIO())
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    cli.run(work, make_dataclass("Settings", []), None)
+    assert sys.stderr.getvalue() == "\r50% a\\rb\\x1b[2J\tc\n"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a shell script")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rowfit.text import number
+from rowfit.text import number, visible
 
 
 def say(text: str) -> None:
@@ -54,7 +54,7 @@ def text_columns(rows: Sequence[Sequence[Any]], count: int) -> list[bool]:
 
 def _cell(value: Any) -> str:
     text = number(value) if isinstance(value, float) else str(value)
-    text = "".join(c if c.isprintable() else " " for c in text)
+    text = "".join(c if c.isprintable() else " " for c in visible(text))
     encoding = sys.stdout.encoding or "utf-8"  # A letter that it lacks is spelled out, and wider.
     return text.encode(encoding, sys.stdout.errors or "strict").decode(encoding)
 
