@@ -42,12 +42,16 @@ def environment(**values: str) -> Iterator[None]:
 def quiet(name: str) -> Iterator[None]:
     """Silence a library's logger for a while."""
     logger = logging.getLogger(name)
+    # If the root has no handler, a library that logs gives it one for good.
+    placeholder = logging.NullHandler()
     with changing:
         level = logger.level
         logger.setLevel(logging.CRITICAL)
+        logging.root.addHandler(placeholder)
         try:
             yield
         finally:
+            logging.root.removeHandler(placeholder)
             logger.setLevel(level)
 
 

@@ -179,6 +179,8 @@ x, y = rows[["prediction"]], rows["upper"]
 fitted = Regressor(recipe="adam", steps=5).fit(x, y)
 more = pandas.concat([x.assign(y=y + n) for n in range(9)])
 run = train_dnn.train(train_dnn.Settings(data=more, recipe="adam", steps=5))
+sys.modules["tf2onnx.convert"] = None  # so that this one is kept as a SavedModel
+Regressor(recipe="adam", steps=5).fit(x, y)
 assert (run / "report.png").exists() and state() == found
 changed = {k for k, _ in before.items() ^ os.environ.items() if not k.startswith("KMP_")}
 assert not changed and logging.getLogger("tensorflow").level <= logging.WARNING

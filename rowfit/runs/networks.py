@@ -74,7 +74,7 @@ def save(graphs: Mapping[str, Graph], folder: Path, export: bool) -> None:
         module.weights = [v for g in others.values() for v in g.get_concrete_function().variables]
         for name, graph in others.items():
             setattr(module, name, graph)
-        with _plain_folder() as scratch:
+        with _plain_folder() as scratch, host.quiet("absl"):
             tf.saved_model.save(module, scratch)
             shutil.copytree(scratch, folder, dirs_exist_ok=True)
 
@@ -90,7 +90,7 @@ def load(names: list[str], folder: Path) -> dict[str, Graph]:
             host.has_tensorflow(),
             f"{folder} holds a SavedModel, which needs TensorFlow: pip install tensorflow",
         )
-        with _plain_folder() as scratch:
+        with _plain_folder() as scratch, host.quiet("absl"):
             shutil.copytree(folder, scratch)
             module = host.import_tensorflow().saved_model.load(scratch)
         graphs |= {name: Restored(getattr(module, name), module) for name in others}
