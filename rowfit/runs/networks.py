@@ -90,9 +90,10 @@ def load(names: list[str], folder: Path) -> dict[str, Graph]:
             host.has_tensorflow(),
             f"{folder} holds a SavedModel, which needs TensorFlow: pip install tensorflow",
         )
+        tf = host.import_tensorflow()
         with _plain_folder() as scratch, host.quiet("absl"):
             shutil.copytree(folder, scratch)
-            module = host.import_tensorflow().saved_model.load(scratch)
+            module = tf.saved_model.load(scratch)
         graphs |= {name: Restored(getattr(module, name), module) for name in others}
     return graphs
 
