@@ -2,6 +2,7 @@
 
 steps        time per step of the two tutorial networks, beside Keras and JAX
 accuracy     error, intervals and fit time on each CSV file in --tables, beside CatBoost
+simulation   whether scores, intervals and findings hold on made-up tables, innocent and faulty
 commands     time and memory of each command on the bundled table
 scale        time and memory of each command on generated tables, beside plain alternatives
 """
@@ -16,16 +17,19 @@ from typing import Literal
 import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from benchmarks import accuracy, scale, steps
+from benchmarks import accuracy, scale, simulation, steps
 from rowfit import cli
+
+Suite = Literal["steps", "accuracy", "simulation", "commands", "scale"]
 
 
 @dataclass(frozen=True)
 class Settings:
-    suite: tyro.conf.Positional[Literal["steps", "accuracy", "commands", "scale"]] = "steps"
+    suite: tyro.conf.Positional[Suite] = "steps"
     tables: Path | None = None  # a folder of CSV files or of split tables, each target last
     only: tuple[str, ...] = ()  # just the tables with these names
     models: tuple[str, ...] = ("rowfit",)  # also "rowfit fast", "without gates", "LightGBM", ...
+    seeds: int = 20  # tables of each kind in the simulation, whose --models are rowfit and line
     out: Path = Path("out")  # everything is written under benchmark/ in this folder
 
 
@@ -35,6 +39,8 @@ def benchmark(settings: Settings) -> None:
     out.mkdir(parents=True, exist_ok=True)
     if settings.suite == "steps":
         steps.run()
+    elif settings.suite == "simulation":
+        simulation.run(settings.only, settings.models, settings.seeds)
     elif settings.suite == "commands":
         scale.commands(out)
     elif settings.suite == "scale":

@@ -58,6 +58,8 @@ def treatment(column: Column, features: list[Feature]) -> str:
         words = ", ".join(["date: trend", *column.cycles])
     else:
         words = f"{column.kind}: {features[0].scale.method}".removesuffix(": none")
+    if column.suffixes:
+        words += f"; {len(column.suffixes.levels)} suffixes"
     if column.apart:
         words += f"; {len(column.apart)} value(s) flagged"
     return words + ("; blanks filled and flagged" if column.flag_blanks else "")

@@ -5,7 +5,7 @@ import numpy as np
 from rowfit import least_squares
 
 TRUSTED, ROUNDS = 0.7, 8  # A line is fitted again and again to this share of best-fitting rows.
-STRAY = 5  # times the usual error
+NEARLY_STRAY, STRAY = 3, 5  # times the usual error
 LEAST_STRAYS, MOST_STRAYS = 6, 0.25  # rows, and a share of all
 MEDIAN_TO_SIGMA = 1.48
 
@@ -22,6 +22,10 @@ def find(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, int | None, float] |
     noise = _usual(errors) + 1e-6 * y.std()
     strays = np.abs(errors) > STRAY * noise
     if not LEAST_STRAYS <= strays.sum() <= MOST_STRAYS * len(y):
+        return None
+    # A long tail or a bend leaves rows at every distance. Another unit leaves a gap.
+    in_the_gap = np.sum(np.abs(errors[~strays]) > NEARLY_STRAY * noise)
+    if in_the_gap > strays.sum() / 10 + len(y) / 100:
         return None
     errors, cells = errors[strays, None], np.column_stack([x, y])[strays]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from rowfit.errors import InputError, require
 from rowfit.prepare.columns import Number, Ordinary, is_near_unique
 from rowfit.prepare.request import Request
-from rowfit.table import Sheet, Table, Unread, Values
+from rowfit.table import Sheet, Table, Unread, Values, suffix_key
 
 MIN_ROWS = 3
 ROW_NUMBER = (
@@ -38,13 +37,18 @@ class Choice:
     def sources(self, name: str) -> list[str]:
         return self.derived[name].sources if name in self.derived else [name]
 
+    def values(self, table: Table, name: str) -> Values:
+        """What a column is made of: its sources, and any suffixes that it keeps."""
+        keys = [*self.sources(name), suffix_key(name)]
+        return {key: table.values[key] for key in keys if key in table.values}
+
     def compared(self, table: Table) -> Values:
         """The columns that make two rows the same. A reference number or a remark may differ."""
-        names = chain(*map(self.sources, self.candidates))
         columns = {
-            name: table.values[name]
-            for name in names
-            if table.kinds[name] != "category" or not is_near_unique(table.values[name])
+            key: values
+            for name in self.candidates
+            for key, values in self.values(table, name).items()
+            if values.dtype != object or not is_near_unique(values)
         }
         return columns or {"": table.values[self.target]}
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rowfit.prepare.level_means import held_out_means, level_means
 from rowfit.prepare.words import Words
-from rowfit.table import Values, truth_of
+from rowfit.table import Values, suffix_key, truth_of
 
 MAX_LEVELS = 40  # A category with more is described by each level's mean target.
 PANDAS_BLANKS = {"None", "NA", "N/A", "n/a", "null", "NULL", "NaN", "nan", "#N/A", "<NA>"}
@@ -57,6 +57,7 @@ class Number:
     _: KW_ONLY
     ordinary: dict[str, Ordinary] = field(default_factory=dict)  # for the sources that have one
     often_blank: bool = False
+    suffixes: "Category | None" = None  # the letters after its numbers, where they are no one unit
     kind = "number"
 
     @property
@@ -82,10 +83,17 @@ class Number:
 
     def fit(self, values: Values, target: np.ndarray) -> Self:
         unknown = self.unknown(values)
-        return replace(self, flag_blanks=bool(unknown.any()), often_blank=is_often(unknown))
+        column = replace(self, flag_blanks=bool(unknown.any()), often_blank=is_often(unknown))
+        if suffix_key(self.name) not in values:
+            return column
+        suffixes = Category(suffix_key(self.name)).fit(values, target)
+        return replace(column, suffixes=replace(suffixes, means=[]))
 
     def expand(self, values: Values) -> Iterator[Part]:
         yield from self.parts(self.read(values))
+        if self.suffixes:
+            for part in self.suffixes.expand(values):
+                yield part._replace(suffix=" (suffix)" + part.suffix.replace("(blank)", "none"))
         if not (self.apart or self.flag_blanks):
             return
         unknown = self.unknown(values)

@@ -55,7 +55,7 @@ class Encoder:
         taken = {choice.target, *choice.candidates}
         most_flags = flag_limit(table, rows, choice)
         for name in choice.candidates:
-            values = {source: table.values[source][rows] for source in choice.sources(name)}
+            values = {key: own[rows] for key, own in choice.values(table, name).items()}
             column = unfitted(name, table, choice)
             if isinstance(column, Category):
                 column = fit_labels(column, values, target, choice, most_flags)

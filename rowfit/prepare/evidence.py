@@ -80,34 +80,42 @@ def agreement(these: np.ndarray, those: np.ndarray) -> float:
 
 
 def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> float:
-    """Whether `suspects` gather in a level of some column, or at one of its ends, beyond chance.
+    """Whether `suspects` gather in levels of some column, or at one of its ends, beyond chance.
 
     Gives 0 if not. Otherwise, how well that place tells them from the `others`: 1 is perfectly.
     """
     from scipy.special import bdtrc
 
     own, rest = some_of(suspects, MOST_ROWS), some_of(others, 10 * MOST_ROWS)
+    rows = len(own) + len(rest)
+    weight = others.sum() / len(rest)  # rows that each of `rest` stands for
     best = 0.0
     for column in columns.values():
-        hits, strangers = _places(column[own], column[rest])
-        share = (hits + strangers) / (len(own) + len(rest))
-        is_real = bdtrc(hits - 1, len(own), share) < CHANCE / (len(columns) * len(hits))
+        levels, ends = _levels(column[own], column[rest]), _ends(column[own], column[rest])
+        tests = len(columns) * (levels.shape[1] + ends.shape[1])
+        levels, ends = (
+            places[:, bdtrc(places[0] - 1, len(own), places.sum(0) / rows) < CHANCE / tests]
+            for places in (levels, ends)
+        )
+        hits, strangers = np.column_stack([levels, levels.sum(axis=1), ends])
         found = hits / len(own)
-        precise = found * suspects.sum()
-        precise /= precise + strangers / len(rest) * others.sum()
-        best = max(best, np.max(np.minimum(found, precise)[is_real], initial=0))
+        precision = found * suspects.sum() / (found * suspects.sum() + strangers * weight + 1e-9)
+        best = max(best, np.minimum(found, precision).max())
     return float(best)
 
 
-def _places(own: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each level of `own`, and each end that reaches one: how many of each side lie there."""
+def _levels(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """[2, places]: how many of each side have a level that `own` has more than once, or most."""
     codes = pd.factorize(np.concatenate([own, rest]), use_na_sentinel=False)[0]
     hits = np.bincount(codes[: len(own)])
     strangers = np.bincount(codes[len(own) :], minlength=len(hits))[: len(hits)]
-    recurs = (hits > 1) | (hits == hits.max())
-    pairs = [(hits[recurs], strangers[recurs])]
+    return np.stack([hits, strangers])[:, (hits > 1) | (hits == hits.max())]
+
+
+def _ends(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """[2, places]: how many of each side lie at or below, and at or above, each of `own`."""
+    places = [np.empty((2, 0), int)]
     for sign in () if own.dtype == object else (1, -1):
         ours, theirs = np.sort(sign * own[~np.isnan(own)]), np.sort(sign * rest)
-        pairs.append((ours.searchsorted(ours, "right"), theirs.searchsorted(ours, "right")))
-    hits, strangers = map(np.concatenate, zip(*pairs, strict=True))
-    return hits, strangers
+        places.append(np.stack([side.searchsorted(ours, "right") for side in (ours, theirs)]))
+    return np.hstack(places)

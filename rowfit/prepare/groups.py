@@ -20,6 +20,7 @@ MOST_ROWS, MOST_COLUMNS, MOST_PAIRS = 30_000, 24, 2000  # that are searched
 TOGETHER = 0.5  # how much of the way from chance to always a column must agree, to join a key
 LEANING = 0.02  # the same for its first few columns, as two patients may well share an age
 AGREEING = 0.5  # the correlation between the errors of two rows of a group
+NEARLY_CONSTANT = 0.9  # the chance that any two rows agree, in a column that shows nothing
 PILE = 10  # times the usual number of copies. So many equal rows are a common case.
 
 
@@ -123,7 +124,9 @@ def _mates(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _keys_to_try(codes: dict[str, np.ndarray]) -> Iterator[list[str]]:
     """Sets of columns that repeat together, and single ones whose rows came in runs."""
     chance = {name: np.sum((np.bincount(own) / len(own)) ** 2) for name, own in codes.items()}
-    repeating = [n for n, own in codes.items() if chance[n] < 1 and own.max() < 0.9 * len(own)]
+    repeating = [
+        n for n, own in codes.items() if chance[n] < NEARLY_CONSTANT and own.max() < 0.9 * len(own)
+    ]
     repeating = sorted(repeating, key=chance.__getitem__)[:MOST_COLUMNS]
 
     def beyond_chance(names: list[str]) -> dict[str, float]:
@@ -146,6 +149,9 @@ def _keys_to_try(codes: dict[str, np.ndarray]) -> Iterator[list[str]]:
             names += [name for name in kappas if kappas[name] >= min(best, 0.99)]
             kappas = beyond_chance(names) if is_sure or len(names) < 5 else {}
         if is_sure:
+            # The first may have repeated by chance, and only led to the others.
+            if len(names) > 2 and beyond_chance(names[1:]).get(start, 1) < TOGETHER:
+                names = names[1:]
             tried.update(names)
             yield names
         elif _come_in_runs(codes[start]):

@@ -21,6 +21,7 @@ from rowfit.table import Table, Values
 from rowfit.text import listed, number
 
 HANDFUL = 5  # More unexplained targets than this are the table's nature.
+MOSTLY = 0.5  # how well another column must tell some rows apart, to explain them
 CLEAR = 3.0  # standard errors
 MOST_GAPS = 4  # that are looked at in one column, from the widest on
 PLAIN_CODE = r"-9{3,}(\.9+)?|9{4,}(\.9+)?"
@@ -192,7 +193,7 @@ class _Features:
             factor = trend.factor(far, effect)
             if trend.reaches(far, effect):
                 self.real |= gap.beyond
-            elif factor or (gap.is_absurd and not gap.is_near_zero):
+            elif factor or self._is_unexplained(gap):
                 # Bounds can't shut these out and let in values that lie further out still.
                 if not any(other.is_near_zero == gap.is_near_zero for other in real):
                     before, rule = rule, rule.within(gap.low, gap.high)
@@ -201,6 +202,13 @@ class _Features:
                 continue
             real.append(gap)
         return verdicts, rule
+
+    def _is_unexplained(self, gap: Gap) -> bool:
+        """A city among states has an absurd density, but its name explains that."""
+        if gap.is_near_zero or not gap.is_absurd:
+            return False
+        labels = {name: own for name, own in self.columns.items() if own.dtype == object}
+        return singled_out(labels, gap.beyond, ~gap.beyond & ~np.isnan(self.y)) < MOSTLY
 
     def _points(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The column's values, and what the other columns leave of those rows' targets."""
@@ -286,7 +294,7 @@ def _judge_targets(y: np.ndarray, columns: Values, explained: np.ndarray) -> lis
     ordinary, verdicts = known & ~suspects.rows(y), list[Verdict]()
     handful = min(HANDFUL, known.sum() // outlying.LEAST_ROWS)
     for value in filter(None, suspects.repeated):  # Shops do shut, so 0 needs no word.
-        if singled_out(columns, y == value, ordinary) < 0.5:
+        if singled_out(columns, y == value, ordinary) < MOSTLY:
             verdicts.append((y == value, "kept", None))
     for gap in suspects.gaps:
         rows = gap.beyond & ~explained
@@ -295,7 +303,7 @@ def _judge_targets(y: np.ndarray, columns: Values, explained: np.ndarray) -> lis
         factor, are_misses = _target_factor(y, columns, rows, ordinary & (y != 0))
         told_apart = singled_out(columns, rows, ordinary)
         if told_apart:  # Then a model can learn them. But one site may count in another unit.
-            is_doubtful = told_apart < 0.5 or (factor and max(factor, 1 / factor) > 10)
+            is_doubtful = told_apart < MOSTLY or (factor and max(factor, 1 / factor) > 10)
             verdict = "kept" if is_doubtful and (gap.is_absurd or factor) else ""
         elif factor:
             verdict = "unit"

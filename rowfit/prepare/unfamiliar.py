@@ -41,6 +41,9 @@ def find(encoder: Encoder, table: Table) -> list[Unfamiliar]:
             slips |= rule.is_slip(table.values[name])
         found.append(Unfamiliar(column.name, "blank", unknown & ~slips, None, column.often_blank))
         found.append(Unfamiliar(column.name, "out of range", slips))
+        if column.suffixes:
+            is_new = column.suffixes.unknown(table.values) & ~unknown
+            found.append(Unfamiliar(column.name, "new", is_new))
         if first.role == "value":
             margin = MARGIN * (first.high - first.low)
             rows = (numbers < first.low - margin) | (numbers > first.high + margin)

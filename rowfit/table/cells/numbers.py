@@ -64,7 +64,7 @@ class Cells:
         return np.array([known[amount[2:]] for amount in self.amounts])
 
     def by_suffix(self, numbers: np.ndarray) -> suffixes.Groups:
-        places = dict[suffixes.Suffix, list[int]]()
+        places = dict[tuple[str, str, str], list[int]]()
         for i in np.flatnonzero(~np.isnan(numbers)).tolist():
             places.setdefault(self.amounts[i][2:], []).append(i)
         return {
