@@ -71,7 +71,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """One number a row. Cautions are about intervals, so it gives none."""
         frame = self._new_rows(X)
-        table, _ = self.model_._read(frame)
+        table = self.model_.read(frame)
         columns, _ = self.model_.predict_table(table, COVERAGE)
         return columns["prediction"].copy()
 

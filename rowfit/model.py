@@ -74,6 +74,10 @@ class Model:
         table, index = self._read(rows)
         return self.explain_table(table).set_axis(range(len(table)) if index is None else index)
 
+    def read(self, rows: Any) -> Table:
+        """What `predict` takes, read as training read its own rows."""
+        return self._read(rows)[0]
+
     def _read(self, rows: Any) -> tuple[Table, pd.Index | None]:
         source = _as_source(rows)
         sheet = open_sheet(source, names=self.encoder.expected_names)

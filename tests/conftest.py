@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
 
 import normalize
 import train_dnn
@@ -42,6 +44,14 @@ def config(run):
 
 def metrics(run):
     return json.loads((run / "metrics.json").read_text(encoding="utf-8"))
+
+
+def events(folder):
+    return EventAccumulator(str(folder), size_guidance={"tensors": 0}).Reload()
+
+
+def curve(folder, tag):
+    return {event.step: make_ndarray(event.tensor_proto) for event in events(folder).Tensors(tag)}
 
 
 def plan(**changes):

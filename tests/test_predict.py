@@ -109,7 +109,7 @@ def test_a_path_a_dict_and_a_list_of_dicts_are_rows_too(run):
 
 SPELLINGS = {  # for each column, cells that training never saw in this form, and their meaning
     "disk": [("1 TB", "1000 GB"), ("512GB", "512 GB"), (64, "64 GB"), (None, "")],
-    "rent": [("$1,234", "$1234"), ("USD 1.5k", "$1500"), (1.234, "$1.2340"), (-999, "")],
+    "rent": [("$1,234", "$1234"), ("USD 1.5k", "$1500"), (1.234, "$1.2340"), (-999, "-999")],
     "share": [("12%", "12%"), (35, "35%"), ("0.5 %", "0.5%")],
     "pool": [("None", "None"), ("SMALL", "Small"), ("NA", "NA")],
     "garden": [(1, "yes"), (False, "no"), ("TRUE", "yes")],

@@ -12,31 +12,21 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams.metadata import (
     parse_experiment_plugin_data,
     parse_session_start_info_plugin_data,
 )
-from tensorboard.util.tensor_util import make_ndarray
 
 import predict
 import rowfit
 import train_dnn
 import train_linear
-from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
+from conftest import ROOT, curve, events, metrics, script, table, wavy, without_tensorflow
 from rowfit import files, runs
 from rowfit.errors import InputError
 from rowfit.table import open_sheet
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
-
-
-def events(folder):
-    return EventAccumulator(str(folder), size_guidance={"tensors": 0}).Reload()
-
-
-def curve(folder, tag):
-    return {event.step: make_ndarray(event.tensor_proto) for event in events(folder).Tensors(tag)}
 
 
 def hparams(folder):

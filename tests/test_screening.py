@@ -1,4 +1,4 @@
-"""Codes and slips are caught, and real tails and caps are not."""
+"""Codes, slips and other units are caught, and real values that look like them are kept."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ import normalize
 import rowfit
 import train_linear
 from conftest import SHARED, fit, metrics, needs_shared, table, wavy
-from rowfit.prepare.screening import find
 
 SEEDS = st.integers(0, 999)
 
@@ -22,18 +21,62 @@ def houses(rows=500, seed=0):
     return pd.DataFrame({"area": area, "age": age, "y": y.round(2)})
 
 
-@given(SEEDS, st.sampled_from([-999, -200, 99_999, 12_345_678]), st.sampled_from([0.02, 0.3, 0.9]))
-def test_a_repeated_far_value_is_a_code(seed, code, share):
-    values = np.random.default_rng(seed).uniform(2, 1500, 1000).round()
-    values[: int(1000 * share)] = code
-    assert find(values, is_target=True) == {code: True}
+def prepared(rows):
+    return normalize.prepare(normalize.Settings(data=rows, test_size=0))
+
+
+def verdicts(rows):
+    return [(e.column, e.verdict, e.count) for e in prepared(rows).extremes]
+
+
+def line(rows, **settings):
+    run = train_linear.train(train_linear.Settings(data=table(**rows), **settings))
+    return rowfit.load(run), metrics(run)
+
+
+def fresh_rmse(model, rows=None):
+    rows = houses(seed=1) if rows is None else rows
+    return (model.predict(rows).prediction - rows.y).pow(2).mean() ** 0.5
+
+
+@given(SEEDS, st.sampled_from([-999, -9999, 99_999]), st.sampled_from([0.02, 0.3, 0.9]))
+def test_a_conventional_code_in_the_target_is_a_blank(seed, code, share):
+    rows = houses(1000, seed)
+    rows.loc[: 1000 * share - 1, "y"] = code
+    assert verdicts(rows) == [("y", "code", 1000 * share)]
+
+
+@given(SEEDS, st.sampled_from([-25, -100, -200, 12_345]), st.sampled_from([0.02, 0.3, 0.65]))
+def test_any_other_repeated_target_is_kept_and_named(seed, value, share):
+    rows = houses(1000, seed)
+    rows.loc[: 1000 * share - 1, "y"] = value
+    data = prepared(rows)
+    assert len(data.y) == 1000
+    assert [(e.verdict, e.lines[:2]) for e in data.extremes] == [("kept", [0, 1])]
+
+
+def test_a_stray_value_that_other_columns_have_too_is_a_code():
+    rows, rng = houses(1000), np.random.default_rng(0)
+    rows = rows.mask(rng.random(rows.shape) < 0.1, -200)
+    model, scores = line(rows)
+    assert scores["leave_one_out_rows"] == (rows.y != -200).sum()
+    assert fresh_rmse(model) < 11
+
+
+@pytest.mark.parametrize("top", [99, 999, 9999])
+def test_the_top_price_of_a_price_list_is_no_code(top):
+    rows = houses(1000)
+    plan = np.random.default_rng(0).integers(7, size=1000)
+    rows = rows.assign(y=np.array([5, 7, 9, 12, 15, 19, top])[plan])
+    rows.insert(0, "plan", np.array(list("abcdefg"))[plan])
+    assert fresh_rmse(line(rows)[0], rows) < 1e-6 * top
 
 
 @given(SEEDS, st.sampled_from([100, 1000, -1000]), st.integers(1, 3))
-def test_a_few_absurd_values_are_slips(seed, factor, count):
-    values = np.random.default_rng(seed).uniform(100, 500, 400)
-    values[:count] *= factor
-    assert find(values, is_target=True) == dict.fromkeys(values[:count], False)
+def test_a_few_absurd_targets_are_slips(seed, factor, count):
+    rows = houses(400, seed)
+    rows.loc[: count - 1, "y"] *= factor
+    assert prepared(rows).y.tolist() == rows.y[count:].tolist()
 
 
 @pytest.mark.parametrize(
@@ -41,22 +84,42 @@ def test_a_few_absurd_values_are_slips(seed, factor, count):
     [
         lambda rng: rng.lognormal(5, 2, 1000),
         lambda rng: rng.pareto(1.2, 1000),
-        lambda rng: (rng.random(3000) < 0.06) * rng.lognormal(7, 1.5, 3000),
+        lambda rng: (rng.random(1000) < 0.18) * rng.lognormal(7, 1.5, 1000),
         lambda rng: rng.lognormal(12, 0.6, 1000).clip(None, 500_001),
         lambda rng: rng.lognormal(6, 0.6, 1000).clip(None, 999).round(),
         lambda rng: (rng.random(1000) < 0.9) * rng.normal(1000, 20, 1000),
         lambda rng: np.where(rng.random(1000) < 0.5, -1, rng.uniform(0.5, 1.5, 1000)),
         lambda rng: rng.integers(-2, 4, 1000).astype(float),
+        lambda rng: np.where(rng.random(1000) < 0.02, 15_000, 400) * rng.uniform(0.5, 1.5, 1000),
     ],
 )
-def test_real_tails_caps_and_zeros_survive(draw):
-    caught = [find(draw(np.random.default_rng(seed)), is_target=True) for seed in range(100)]
-    assert sum(map(bool, caught)) <= 2
+def test_real_tails_caps_zeros_and_write_offs_survive(draw):
+    rows = houses(1000)
+    kept = [len(prepared(rows.assign(y=draw(np.random.default_rng(n)))).y) for n in range(100)]
+    assert sum(count < 1000 for count in kept) <= 2
 
 
 def test_two_codes_and_a_slip_in_one_column():
-    values = np.append(np.arange(18.0, 90), [998, 998, 999, 999, 999, -1, -1, -1, 4e5])
-    assert find(values, is_target=False) == {-1: True, 998: True, 999: True, 4e5: False}
+    rows = houses()
+    rows.loc[:8, "age"] = [998, 998, 999, 999, 999, -9, -9, -9, 4e5]
+    found = {(e.value, e.verdict) for e in prepared(rows).extremes}
+    assert found == {("-9", "flag"), ("998", "flag"), ("999", "flag"), ("400000", "slip")}
+
+
+def test_repeated_far_values_of_a_feature_keep_their_own_effects_and_get_no_caution():
+    rows, rng = houses(1000), np.random.default_rng(0)
+    rows["age"] = np.select([rng.random(1000) < 0.1, rng.random(1000) < 0.1], [-80, -18], rows.age)
+    rows["y"] = 2 * rows.area + 300 * (rows.age == -80) - 50 * (rows.age == -18)
+    result = line(rows)[0].predict({"area": 100, "age": [-80, -18, 30]}, cautions=True)
+    assert result.prediction.tolist() == pytest.approx([500, 150, 200])
+    assert result.caution.tolist() == ["", "", ""]
+
+
+def test_a_blank_gets_a_caution_only_if_training_seldom_had_one():
+    rows = houses(1000)
+    rows.loc[:199, "age"], rows.loc[500:502, "area"] = np.nan, np.nan
+    result = line(rows)[0].predict({"area": [100, None], "age": [None, 9]}, cautions=True)
+    assert result.caution.tolist() == ["", "area: blank"]
 
 
 @pytest.mark.parametrize("part", ["train", "validation", "test"])
@@ -66,22 +129,20 @@ def test_a_mistyped_target_is_named_and_left_out_wherever_it_falls(part):
     rows.loc[row, "y"] *= 1000
     result, data = fit(data=table(**rows), teams="smooth")
     assert [(e.column, e.lines) for e in data.extremes] == [("y", [row + 2])]
-    new = houses(seed=1)
-    assert (result.model.predict(new).prediction - new.y).pow(2).mean() ** 0.5 < 11
+    assert fresh_rmse(result.model) < 11
     assert data.y.max() < 600
 
 
-def test_a_linear_run_names_both_kinds_and_reads_the_code_at_prediction(capsys):
+def test_a_linear_run_names_both_kinds_and_treats_new_rows_alike(capsys):
     rows = houses()
     rows.loc[7, "area"], rows.loc[20:60, "age"], rows.loc[100:130, "y"] = 150_000, -999, -999
-    run = train_linear.train(train_linear.Settings(data=table(**rows)))
-    assert metrics(run)["coefficients"]["area"] == pytest.approx(2, abs=0.05)
-    assert "31 row(s) were left out" in metrics(run)["findings"]["extremes"]
+    model, scores = line(rows)
+    assert scores["coefficients"]["area"] == pytest.approx(2, abs=0.05)
+    assert "31 row(s) were left out" in scores["findings"]["extremes"]
     assert "'area': 150000 is far from all other values (line 9)" in capsys.readouterr().out
-    coded, blank = rowfit.load(run).predict({"area": 100, "age": [-999.0, None]}).prediction
-    assert coded == blank
-    kept = train_linear.train(train_linear.Settings(data=table(**rows), keep_extremes=True))
-    assert abs(metrics(kept)["coefficients"]["area"]) < 0.1
+    coded, absurd = model.predict({"area": [100, 2e5], "age": [-999, 40]}).prediction
+    assert coded == pytest.approx(260, abs=12) and absurd < 600
+    assert abs(line(rows, keep_extremes=True)[1]["coefficients"]["area"]) < 0.1
 
 
 def test_missing_names_any_other_code():
@@ -94,12 +155,13 @@ def test_missing_names_any_other_code():
     assert not data.table.notes
 
 
-def test_a_placeholder_date_is_a_blank():
+def test_a_placeholder_date_gets_a_flag_and_stays_out_of_the_trend():
     days = pd.date_range("2020-01-01", periods=600).strftime("%F").to_numpy(copy=True)
     days[:20] = "9999-12-31"
     data = normalize.prepare(normalize.Settings(data=table(day=days, **wavy())))
-    assert np.isnan(data.table.values["day"]).sum() == 20
-    assert data.encoder.readings["day"].missing == ["9999-12-31"]
+    names = [feature.name for feature in data.encoder.features]
+    assert data.x[:, names.index("day=9999-12-31")].sum() == 20
+    assert data.encoder.features[0].high < 19_000  # days since 1970
 
 
 def test_the_saved_table_still_names_them(capsys):
@@ -114,19 +176,35 @@ def test_the_saved_table_still_names_them(capsys):
 @needs_shared
 def test_no_target_of_the_suite_is_touched():
     for path in (SHARED / "suite").glob("*.csv"):
-        assert find(pd.read_csv(path).iloc[:, -1].to_numpy(float), is_target=True) == {}, path
+        data = prepared(path)
+        assert [e for e in data.extremes if e.column == data.encoder.target] == [], path
 
 
-@pytest.mark.parametrize(("column", "factor"), [("y", 100), ("area", 1000)])
+@pytest.mark.parametrize(("column", "factor"), [("y", 100), ("y", 0.001), ("area", 10.764)])
 @pytest.mark.parametrize("share", [0.03, 0.15])
-def test_many_rows_in_another_unit_are_slips_too(column, factor, share):
+def test_many_rows_in_another_unit_are_found_with_their_factor(column, factor, share):
     rows = houses(2000)
     wrong = np.random.default_rng(1).random(2000) < share
     rows.loc[wrong, column] *= factor
-    run = train_linear.train(train_linear.Settings(data=table(**rows)))
-    assert [(e["column"], e["count"]) for e in metrics(run)["extremes"]] == [(column, wrong.sum())]
-    new = houses(seed=1)
-    assert (rowfit.load(run).predict(new).prediction - new.y).pow(2).mean() ** 0.5 < 11
+    model, scores = line(rows)
+    [found] = scores["extremes"]
+    assert (found["column"], found["count"]) == (column, wrong.sum())
+    assert found["factor"] == pytest.approx(factor, rel=0.15)
+    assert fresh_rmse(model) < 11
+
+
+@pytest.mark.parametrize("column", ["y", "area"])
+def test_a_unit_that_leaves_no_gap_gets_a_finding_that_names_its_rows(column):
+    rows = houses(1000)
+    rows.loc[5::12, column] *= 2.2
+    words = line(rows)[1]["findings"]["unit"]
+    assert repr(column) in words and "about 2.2 (line 7, 19, 31" in words
+
+
+def test_a_bend_or_a_long_tail_is_no_other_unit():
+    rows, rng = houses(1000), np.random.default_rng(0)
+    for y in (np.exp(rows.area / 25), rows.y * rng.lognormal(0, 1, 1000)):
+        assert "unit" not in line(rows.assign(y=y))[1]["findings"]
 
 
 @pytest.mark.parametrize("cause", ["kind", "area"])
@@ -135,4 +213,23 @@ def test_far_rows_that_another_column_explains_are_real(cause):
     large = rows.area > 192 if cause == "area" else rows.index % 30 == 0
     rows.loc[large, "y"] *= 100
     rows.insert(0, "kind", np.where(rows.index % 30 == 0, "factory", "flat"))
-    assert normalize.prepare(normalize.Settings(data=rows)).extremes == []
+    data = prepared(rows)
+    assert len(data.y) == 2000 and {e.verdict for e in data.extremes} <= {"kept"}
+
+
+def test_a_far_feature_is_real_if_the_target_follows_it_or_a_label_explains_it():
+    rows = houses(1000)
+    rows.loc[:2, "area"] = [20_000, 31_000, 25_000]
+    rows.loc[:2, "y"] = 2 * rows.area
+    rows.insert(0, "site", np.where(rows.index > 985, "ruin", "town"))
+    rows.loc[986:, "age"] += 3000
+    assert verdicts(rows) == []
+
+
+def test_a_suffix_that_is_no_unit_keeps_its_own_effect():
+    rng = np.random.default_rng(0)
+    mark, sign = rng.integers(1, 40, 600), rng.integers(3, size=600)
+    written = [f"{m}{['+', '', '-'][s]}" for m, s in zip(mark, sign, strict=True)]
+    model, _ = line({"mark": written, "y": 100 - 2 * mark - 7 * sign})
+    result = model.predict({"mark": ["2+", "2", "2-"]})
+    assert result.prediction.tolist() == pytest.approx([96, 89, 82])

@@ -12,7 +12,7 @@ import rowfit
 import train_dnn
 import train_linear
 from conftest import fit, metrics, plan, table
-from rowfit.errors import Caution
+from rowfit.errors import Caution, Diverged
 from rowfit.learn.examples import Examples
 from rowfit.learn.held_out import HeldOut
 
@@ -228,3 +228,90 @@ def test_scores_that_are_far_apart_are_never_called_fine():
     rows.loc[test, "y"] += np.random.default_rng(0).normal(0, 30, test.sum())
     found = train(train_dnn, rows, teams="smooth")[1]["findings"]
     assert "apart" in found and "shift" not in found
+
+
+def readings(rows, seed, each):
+    """Each of some sites has `each` rows, a height and a size, and no name."""
+    rng, site = np.random.default_rng(seed), np.arange(rows) // each
+    height, size, own = rng.normal([[170], [75], [0]], [[10], [12], [5]], (3, rows))[:, site]
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "height": height, "size": size}).round(2)
+    return frame.assign(y=0.1 * size + own)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_groups_show_in_columns_that_repeat_together(named):
+    def sites(rows, seed):
+        frame = readings(rows, seed, 20)
+        frame["y"] += frame.x + np.random.default_rng(seed).normal(size=rows)
+        names = {"site": [f"s{seed}-{n // 20}" for n in range(rows)]} if named else {}
+        return pd.DataFrame(names | dict(frame))
+
+    model, scores = train(train_dnn, sites(1200, 0), recipe="fast")
+    result = check(model, sites(4000, 1))
+    low, high = scores["new_entity_rmse_range"]
+    assert low < rmse(result) < high and result.covered.mean() >= 0.8
+
+
+def test_rows_that_a_join_repeated_are_held_out_whole():
+    model, scores = train(train_dnn, readings(1500, 0, 5), recipe="fast")
+    result = check(model, readings(5000, 1, 5))
+    low, high = scores["validation_rmse_range"]
+    assert low < rmse(result) < high and result.covered.mean() >= 0.85
+
+
+def test_columns_that_repeat_together_are_no_groups_if_their_errors_do_not_agree():
+    rows = readings(1200, 0, 20)
+    rows["y"] = rows.x + 0.1 * rows["size"] + np.random.default_rng(1).normal(size=1200)
+    scores = train(train_linear, rows)[1]
+    assert "new_entity_rmse" not in scores and not scores["findings"]
+
+
+@pytest.mark.parametrize("split_seed", range(6))
+def test_rows_with_a_blank_are_not_copies_of_each_other(split_seed):
+    rows = homes(1000, 0).drop(columns="age")
+    rows.loc[::6, "area"] = np.nan
+    data = plan(data=rows, split_seed=split_seed)[1]
+    assert rows.area.isna()[data.split.validation].mean() == pytest.approx(1 / 6, abs=0.07)
+
+
+@both
+@pytest.mark.parametrize(("start", "slope"), [(3050, -10), (0.05, 0.0031)])
+def test_a_trend_that_crosses_a_guessed_limit_is_cautioned_and_covered(trainer, start, slope):
+    hours = np.arange(360)
+    y = start + slope * (hours + np.random.default_rng(0).normal(0, 1.5, 360))
+    rows = pd.DataFrame({"hours": hours, "y": y})
+    model, later = train(trainer, rows[:300])[0], rows[320:]
+    assert check(model, later).covered.mean() >= 0.8
+    assert model.predict(later, cautions=True).caution.str.contains("limit").all()
+
+
+def test_a_trial_that_diverges_is_said(monkeypatch):
+    fit = train_dnn.fit
+
+    def diverge_on_fewer_rows(plans, data, *more):
+        if len(data.y) < 1000:
+            raise Diverged("It blew up.")
+        return fit(plans, data, *more)
+
+    monkeypatch.setattr(train_dnn, "fit", diverge_on_fewer_rows)
+    found = train(train_dnn, days(lambda day: 100)[0], recipe="adam", steps=9)[1]["findings"]
+    assert "It blew up." in found["untried"]
+
+
+def test_a_product_that_gives_the_target_is_named_and_useless_twins_count_for_nothing():
+    rows = homes(500, 0).round(1)
+    celsius = np.random.default_rng(1).normal(15, 5, 500).round(1)
+    rows.insert(0, "celsius", celsius)
+    rows.insert(0, "fahrenheit", (1.8 * celsius + 32).round(1))
+    rises = train(train_linear, rows)[1]["importance"]
+    assert max(rises["celsius"], rises["fahrenheit"]) < 0.01 * rises["area"]
+    rows.insert(0, "per_area", (rows.y / rows.area).round(4))
+    words = train(train_linear, rows)[1]["findings"]["exact"]
+    assert "'per_area'" in words and "'area'" in words
+
+
+def test_every_level_of_fifty_has_its_p_value():
+    rows = homes(5000, 0)
+    rows["zone"] = [f"s{n}" for n in np.random.default_rng(0).integers(50, size=5000)]
+    p_values = train(train_linear, rows)[1]["p_values"]
+    assert len(p_values) == 51 and None not in p_values.values()

@@ -22,6 +22,7 @@ from rowfit.text import listed, number
 
 HANDFUL = 5  # More unexplained targets than this are the table's nature.
 MOSTLY = 0.5  # how well another column must tell some rows apart, to explain them
+MUCH = 0.9  # of a target's distance may be left, where a far-out feature explains it
 CLEAR = 3.0  # standard errors
 MOST_GAPS = 4  # that are looked at in one column, from the widest on
 PLAIN_CODE = r"-9{3,}(\.9+)?|9{4,}(\.9+)?"
@@ -192,7 +193,8 @@ class _Features:
             far, effect = self._points(name, gap.beyond)
             factor = trend.factor(far, effect)
             if trend.reaches(far, effect):
-                self.real |= gap.beyond
+                rows = some_of(gap.beyond & ~np.isnan(self.y), MOST_ROWS)
+                self.real[rows[trend.explains(far, effect)]] = True
             elif factor or self._is_unexplained(gap):
                 # Bounds can't shut these out and let in values that lie further out still.
                 if not any(other.is_near_zero == gap.is_near_zero for other in real):
@@ -254,6 +256,10 @@ class _Trend:
         """Whether the targets follow the values out, or for many rows at least to the edge."""
         levels_off = len(x) > HANDFUL and self.prefers(self.edge(x), self.middle, effect)
         return levels_off or self.prefers(x, self.middle, effect)
+
+    def explains(self, x: np.ndarray, effect: np.ndarray) -> np.ndarray:
+        """For each row, whether its value accounts for much of how far out its target is."""
+        return np.abs(self.misses(x, effect)) < MUCH * np.abs(self.misses(self.middle, effect))
 
     def factor(self, x: np.ndarray, effect: np.ndarray) -> float | None:
         """The one by which the values would have to be divided to suit their targets, if any."""
