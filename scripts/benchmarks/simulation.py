@@ -2,6 +2,7 @@
 
 import io
 import json
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from numpy.random import Generator
 import rowfit
 import train_dnn
 import train_linear
-from rowfit.errors import require
+from rowfit.errors import Caution, require
 from rowfit.explain.printing import print_table
 from rowfit.least_squares import rmse
 
@@ -69,6 +70,11 @@ def blank_cells(rng: Generator, rows: int) -> pd.DataFrame:
     return table.assign(area=table.area.mask(rng.random(rows) < 0.15))
 
 
+def coded_cells(rng: Generator, rows: int) -> pd.DataFrame:
+    """The source writes -999 for a blank, and will go on doing so."""
+    return blank_cells(rng, rows).fillna(-999)
+
+
 def steady_days(rng: Generator, rows: int) -> pd.DataFrame:
     """The fresh rows are of the next 60 days."""
     table = plain(rng, rows)
@@ -102,7 +108,7 @@ KINDS = {
     "groups without an ID": Kind(groups_without_id, ("new_entity",)),
     "joined": Kind(joined),
     "target codes": Kind(plain, ("extremes",), "y", 0.08, lambda _: -999),
-    "feature codes": Kind(plain, (), "age", 0.08, lambda _: -999),
+    "feature codes": Kind(coded_cells),
     "target typos": Kind(plain, ("extremes",), "y", 0.004, lambda y: y * 100),
     "targets in thousands": Kind(plain, ("extremes",), "y", 0.05, lambda y: y / 1000),
     "areas in square feet": Kind(plain, ("unit",), "area", 0.1, lambda area: area * 10.764),
@@ -128,10 +134,11 @@ def measure(trainer: Any, kind: Kind, seed: int) -> dict[str, float]:
     table, fresh = kind.draw(rng, ROWS), kind.draw(rng, FRESH_ROWS)
     spoiled = rng.choice(ROWS, round(kind.share * ROWS), replace=False)
     table.loc[spoiled, kind.column] = kind.spoil(table.loc[spoiled, kind.column])
-    with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+    with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore", Caution)
         table.to_csv(path := Path(folder, "table.csv"), index=False)
         run = trainer.train(trainer.Settings(data=path, out=Path(folder)))
-        result = rowfit.load(run).predict(fresh, cautions=True)
+        result = rowfit.load(run).predict(fresh)
         metrics = json.loads((run / "metrics.json").read_text(encoding="utf-8"))
     low, high = reported_range(metrics)
     return {
