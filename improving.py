@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from rowfit.backend import keras, tf
+from rowfit.support.backend import keras, tf
+from rowfit.support.stats import bin_edges
 
 Tensor = Any  # tf.Tensor, or anything that TensorFlow converts to one
 Layer = Callable[..., Tensor]
@@ -82,10 +83,12 @@ def variable(values: np.ndarray, name: str) -> Tensor:
 class Network(tf.Module):
     """One layer after another. Any callable that takes and gives [members, units, rows] is one."""
 
-    def __init__(self, entrance: Layer, example: Sequence[np.ndarray]) -> None:
+    def __init__(self, input_layer: Layer, example: Sequence[np.ndarray]) -> None:
         super().__init__(name="network")
-        self.entrance, self.layers = entrance, list[Layer]()
-        self.example = entrance(*example)  # a few rows as the next layer will get them
+        self.input_layer = input_layer
+        self.layers: list[Layer] = []
+        self.first_rows = [part[:2] for part in example]
+        self.example = input_layer(*self.first_rows)  # those rows as the next layer will get them
 
     @property
     def width(self) -> int:
@@ -100,7 +103,7 @@ class Network(tf.Module):
         self.example = self.through(layer, self.example, training=False)
 
     def __call__(self, *inputs: Tensor, training: bool = False) -> Tensor:
-        h = self.entrance(*inputs)
+        h = self.input_layer(*inputs)
         for layer in self.layers:
             h = self.through(layer, h, training)
         return h[:, 0]  # [members, rows]
@@ -189,7 +192,7 @@ def make_optimizer(
 ) -> Any:
     # Only the dense layers' weights and the curves decay: not biases, gates or a layer of yours.
     matrices = [layer.weights for layer in network.dense_layers]
-    decaying = {v.ref() for v in (*matrices, *network.entrance.decaying)}  # type: ignore[attr-defined]
+    decaying = {v.ref() for v in (*matrices, *network.input_layer.decaying)}  # type: ignore[attr-defined]
     if OPTIMIZERS[name] is Muon:
         return Muon(rate, weight_decay, weights, decaying, hidden={v.ref() for v in matrices[:-1]})
     optimizer = OPTIMIZERS[name](learning_rate=rate)
@@ -217,7 +220,7 @@ def clip(gradients: list[Tensor], longest: float, members: int) -> list[Tensor]:
 # --------------------------------------------------------------------------------------------------
 
 
-class Entrance(tf.Module):
+class InputLayer(tf.Module):
     """What the first layer gets. With no gates, curves or neighbours, just the columns."""
 
     def __init__(
@@ -229,7 +232,7 @@ class Entrance(tf.Module):
         curve_size: float = 1.0,
         gates: np.ndarray | None = None,  # [members, features]: first values of a learned volume
     ) -> None:
-        super().__init__(name="entrance")
+        super().__init__(name="input")
         self.members = members
         self.gates = None if gates is None else variable(gates[:, :, None], "input/gates")
         self.numbers = np.flatnonzero([len(np.unique(column)) > 2 for column in sample.T])
@@ -280,7 +283,7 @@ class Curves(tf.Module):
             values, counts = np.unique(column, return_counts=True)
             edges = np.union1d(values[[0, -1]], values[counts >= self.LEAST_ROWS])
             if len(values) > bins + 1:
-                edges = np.unique(np.quantile(column, np.linspace(0, 1, bins + 1)))
+                edges = bin_edges(column, bins)
             self.starts[j, : len(edges) - 1, 0] = edges[:-1]
             self.slopes[j, : len(edges) - 1, 0] = 1 / np.diff(edges)
         self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True).numpy()
@@ -347,3 +350,12 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 OPTIMIZERS["muon"] = Muon
+
+# The settings that name a part, with the parts that there are
+MENUS = dict(
+    activation=ACTIVATIONS,
+    initializer=INITIALIZERS,
+    loss=LOSSES,
+    optimizer=OPTIMIZERS,
+    schedule=SCHEDULES,
+)

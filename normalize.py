@@ -1,19 +1,21 @@
 """Step 1. Read a table, split it, fit the scaling on the training rows, and write scaled.csv."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from rowfit import cli, files
 from rowfit.errors import require
-from rowfit.explain.summary import print_extremes, print_summary
-from rowfit.prepare import choosing, dataset, groups, saved, screening, split
-from rowfit.prepare.dataset import Dataset
+from rowfit.prepare import choosing, groups, screening
+from rowfit.prepare.dataset import Dataset, with_test_file
 from rowfit.prepare.encoder import Encoder
-from rowfit.prepare.request import NAMES, Request
-from rowfit.settings import AUTO, Base, fill, same, typed
-from rowfit.table import Table, name_key
+from rowfit.prepare.request import Request
+from rowfit.prepare.split import Split
+from rowfit.report.summary import print_extremes, print_summary
+from rowfit.runs import scaled
+from rowfit.support import cli, files
+from rowfit.support.settings import AUTO, Base, fill, same, typed
+from rowfit.table import name_key
 
 HOUSING = Path(__file__).resolve().parent / "data" / "california_housing.csv"
 
@@ -57,87 +59,81 @@ DEFAULTS: dict[str, Any] = dict(
 DEFAULTS |= dict(features=(), drop=(), categorical=(), ratios=(), column_scaling=())
 DEFAULTS |= dict(text=(), products=(), missing=(), keep_extremes=False)
 HOUSING_RATIO = ("total_rooms", "population")  # The housing table gets this ratio as a column.
-
-
-def normalize(settings: Settings) -> Dataset:
-    """Prepare the table and save it for the next steps."""
-    require(
-        isinstance(settings.data, Path | None), "Only a file is saved; train on a frame as it is."
-    )
-    for name in (saved.CSV, saved.JSON, saved.RAW):
-        files.protect(settings.out / name, settings.data, settings.test_data)
-    data = print_summary(prepare(settings))
-    saved.save(data, settings.out, data.request.record() | {"ratios": settings.ratios})
-    print(f"Wrote {settings.out / saved.CSV}, with {saved.JSON} and {saved.RAW}.")
-    return data
+NAMES = [field.name for field in fields(Settings) if field.name != "out"]  # the data settings
 
 
 def prepare(settings: Settings) -> Dataset:
     """Read, split and scale a table in memory."""
-    request = Request.of(with_defaults(settings)).checked()
+    request = with_defaults(settings).checked()
+
+    # Read the columns to learn from.
     table, choice = choosing.read(request)
     started = time.perf_counter()
 
-    choice = replace(choice, grouped_by=grouped_by(table, choice, request))
-    rows = split_rows(table, choice, request)
-    screened = screening.screen(table, rows.test, request)  # codes such as -999, and slips
+    # Split the rows. Those that would give each other away, such as copies, stay together.
+    choice = replace(choice, grouped_by=groups.held_out_whole(table, choice, request.group_column))
+    split = Split.of(
+        groups.together(table, choice),
+        request.split_seed,
+        request.validation_size,
+        request.test_size if request.test_data is None else 0,
+        times=table.values.get(request.time_column),
+    )
+
+    # Find codes such as -999, and slips.
+    screened = screening.screen(table, split.test, request)
     choice = replace(choice, ordinary=screened.ordinary)
 
-    # Only the training rows set the scales. The others must stay as new as tomorrow's rows are.
-    train = rows.train & screened.fitted(request.target)
-    encoder = Encoder.fit(screened.table, train, choice, request.scaling, request.column_scaling)
+    # Scale. Only the training rows have a say: the others must stay as new as tomorrow's rows are.
+    train = split.train & screened.fitted(request.target)
+    encoder = Encoder.fit(screened.table, train, choice, request)
     if request.test_data is not None:
-        table, rows = dataset.with_test_rows(table, rows, encoder, request)
-        screened = screening.screen(table, rows.test, request)
-    data = Dataset.of_screened(screened, choice, rows, encoder, request)
+        table, split = with_test_file(table, split, encoder, request)
+        screened = screening.screen(table, split.test, request)
+    data = Dataset.of(screened, split, choice, encoder, request)
     return replace(data, seconds=time.perf_counter() - started)
 
 
-def grouped_by(table: Table, choice: choosing.Choice, request: Request) -> list[str]:
-    """Rows that would give each other away are held out together."""
-    if request.group_column:
-        return [request.group_column]
-    return groups.of_a_join(choice.compared(table), table.values[request.target])
+def normalize(settings: Settings) -> Dataset:
+    """Prepare the table, and save it for the next steps."""
+    is_a_file = isinstance(settings.data, Path | None)
+    require(is_a_file, "Only a file is saved; train on a frame as it is.")
+    for name in (scaled.CSV, scaled.JSON, scaled.RAW):
+        files.protect(settings.out / name, settings.data, settings.test_data)
+    data = print_summary(prepare(settings))
+    scaled.save(data, settings.out, data.request.record() | {"ratios": settings.ratios})
+    print(f"Wrote {settings.out / scaled.CSV}, with {scaled.JSON} and {scaled.RAW}.")
+    return data
 
 
-def split_rows(table: Table, choice: choosing.Choice, request: Request) -> split.Split:
-    """Line the rows up, and hold out the end of the line."""
-    shuffled = split.shuffled(groups.together(table, choice), request.split_seed)
-    order = table.values[request.time_column] if request.time_column else shuffled
-
-    validation = (
-        split.VALIDATION_SIZE if request.validation_size is None else request.validation_size
-    )
-    test = request.test_size if request.test_data is None else 0
-    part = split.split_rows(order, validation, test)
-    return split.Split(part, split.deal_blocks(shuffled, part))
-
-
-def with_defaults(settings: Settings) -> dict[str, Any]:
+def with_defaults(settings: Settings) -> Request:
     filled = fill(settings, DEFAULTS)
     unwanted = {name_key(str(name)) for name in (filled.target, *filled.drop)}
     if same(filled.data, HOUSING) and unwanted.isdisjoint(map(name_key, HOUSING_RATIO)):
         filled = fill(settings, {"ratios": "rooms_per_person=" + "/".join(HOUSING_RATIO)}, DEFAULTS)
-    return vars(filled)
+    return Request(**{name: getattr(filled, name) for name in NAMES})
 
 
 def load(settings: Settings) -> Dataset:
-    """The table for a later step: scaled.csv, unless a data setting asks for something else."""
+    """The table for a later step: the saved one, unless a data setting asks for something else."""
     asked = {name: value for name, value in typed(settings).items() if name in NAMES}
-    if not saved.exists(settings.out):
-        edited_here = all(same(v, getattr(Settings, name)) for name, v in asked.items())
-        return normalize(settings) if edited_here else print_summary(prepare(settings))
-    made_with = saved.settings(settings.out)
+    if not scaled.exists(settings.out):
+        has_flags = any(not same(value, getattr(Settings, name)) for name, value in asked.items())
+        return print_summary(prepare(settings)) if has_flags else normalize(settings)
+
+    made_with = scaled.settings(settings.out)
     if "data" in asked and not same(settings.data, Settings.data, made_with["data"]):
-        return print_summary(prepare(settings))
+        return print_summary(prepare(settings))  # Another table takes none of the saved settings.
+
     settings = fill(settings, made_with)
-    if not all(same(value, made_with.get(name)) for name, value in asked.items()):
-        return print_summary(prepare(settings))
-    if saved.source_changed(settings.out):
+    if any(not same(value, made_with.get(name)) for name, value in asked.items()):
+        return print_summary(prepare(settings))  # the saved table's source, with that change
+    if scaled.source_changed(settings.out):
         print(f"{settings.data} has changed, so it is scaled again.")
         return normalize(settings)
-    data = saved.load(settings.out, Request.of(with_defaults(settings)))
-    print(f"Using {settings.out / saved.CSV}, made from {data.summary()}")
+
+    data = scaled.load(settings.out, with_defaults(settings))
+    print(f"Using {settings.out / scaled.CSV}, made from {data.summary()}")
     print_extremes(data)
     return data
 

@@ -1,20 +1,24 @@
 """Step 4. Linear regression by gradient descent, checked against the exact solution."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import normalize
-from rowfit import cli, least_squares, linear, runs, trials
+from rowfit import runs
 from rowfit.errors import Diverged
 from rowfit.explain import scores
-from rowfit.explain.summary import print_summary
-from rowfit.least_squares import Solution
 from rowfit.prepare.dataset import Dataset
-from rowfit.settings import AUTO, at_least, fill, same, typed, unedited
+from rowfit.report import board, summary
+from rowfit.report import run as report
+from rowfit.support import cli, least_squares
+from rowfit.support.lazy import tf
+from rowfit.support.least_squares import Solution
+from rowfit.support.settings import AUTO, at_least, fill, same, typed, unedited
+from rowfit.support.stats import z_scores
+from rowfit.train import line, loop
 
 SACRAMENTO = normalize.HOUSING.with_name("sacramento_homes.csv")
 
@@ -37,70 +41,7 @@ EXAMPLE_HOUSE = (2104, 3)  # square feet and bedrooms, priced at the end for the
 LARGE = 200_000  # cells
 
 
-def train(settings: Settings) -> Path:
-    """Load, descend, solve exactly, save and explain. Returns the run's folder."""
-    data = load(settings)
-    fitted = linear.as_fitted(data, settings.log_target)
-    exact = least_squares.solve(fitted.x, fitted.y, settings.l2)
-    asked, settings = (
-        list(typed(settings)),
-        fill(settings, {"learning_rate": min(0.3, 1 / exact.largest_curvature())}),
-    )
-    # TensorFlow takes seconds to load, so it waits until the table has been read.
-    from rowfit.explain import board, linear_run
-
-    config = vars(settings) | data.request.record() | {"typed": asked}
-    run = runs.create(settings.out / "runs", f"linear_{settings.name}", config)
-    with board.Board(run) as log:
-        x, y = design_matrix(fitted, exact)
-        path, costs = descend(x, y, settings)
-        log.curve("cost J", costs)
-        log.graph(lambda x, theta: cost(x, y, theta, settings.l2), x, path[-1])
-        check_descent(path, exact, settings)
-
-        theta = path[-1] if settings.use_descent else exact.theta
-        outcome = make_model(data, exact, theta, settings)
-        metrics = scores.of_line(outcome, fitted, exact, theta, path[-1])
-        metrics["learning_rate"] = settings.learning_rate
-        runs.finish(run, outcome.model, metrics)
-
-        linear_run.print_coefficients(exact, metrics, settings.log_target)
-        if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
-            price = outcome.model.predict_scaled(np.array([EXAMPLE_HOUSE]))[0]
-            print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
-        linear_run.explain(run, log, outcome, data, exact, costs, config, metrics)
-        linear_run.log_settings(log, config, metrics)
-    print(f"Saved {run}. {board.invitation(run.parent)}")
-    return run
-
-
-def load(settings: Settings) -> Dataset:
-    """All rows, in their own units."""
-    at_least(settings, 1, "epochs")
-    at_least(settings, 0, "learning_rate", "l2", "seed")
-    edits = typed(normalize.TableSettings())
-    if same(settings.data, edits.get("data", normalize.HOUSING)):
-        settings = fill(settings, edits)  # Edits in normalize.py are about its own table only.
-    table = {name: getattr(settings, name) for name in vars(normalize.TableSettings())}
-    whole = unedited(normalize.Settings, **table, scaling="none", validation_size=0, test_size=0)
-    return print_summary(normalize.prepare(whole))
-
-
-def design_matrix(data: Dataset, exact: Solution) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that descent works on, and their targets."""
-    if data.x.size > LARGE:
-        # These few rows have the same mean squared error as the whole table, whatever θ is.
-        rows = exact.condensed * np.sqrt(len(exact.condensed) / exact.rows)
-        return rows[:, :-1], rows[:, -1]
-    # On z-scores the cost is a round bowl, so one learning rate suits every column.
-    z = (data.x - data.x.mean(axis=0)) / data.x.std(axis=0)
-    # The column of ones gives θ[0] something to multiply: it is the bias.
-    return np.column_stack([np.ones(len(z)), z]), data.y
-
-
 def cost(x: Any, y: Any, theta: Any, l2: float) -> Any:
-    from rowfit.backend import tf
-
     errors = tf.linalg.matvec(x, theta) - y  # [rows] - [rows]; a column here would broadcast
     return tf.reduce_mean(errors**2) + l2 * tf.reduce_mean(theta[1:] ** 2)
 
@@ -109,9 +50,6 @@ def descend(
     x: np.ndarray, y: np.ndarray, settings: Settings, pauses: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Batch gradient descent. Returns θ at the start and at each pause, and each epoch's cost."""
-    from rowfit.backend import tf
-    from rowfit.learn import loop
-
     theta = tf.Variable(np.random.default_rng(settings.seed).uniform(-0.5, 0.5, x.shape[1]))
 
     def step(x: Any, y: Any) -> Any:
@@ -127,6 +65,62 @@ def descend(
     return np.array(path), np.concatenate(costs)
 
 
+def design_matrix(raw: np.ndarray, y: np.ndarray, exact: Solution) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that descent works on, and their targets."""
+    if raw.size > LARGE:
+        # These few rows have the same mean squared error as the whole table, whatever θ is.
+        rows = exact.condensed * np.sqrt(len(exact.condensed) / exact.rows)
+        return rows[:, :-1], rows[:, -1]
+    # On z-scores the cost is a round bowl, so one learning rate suits every column.
+    # The column of ones gives θ[0] something to multiply: it is the bias.
+    return np.column_stack([np.ones(len(raw)), z_scores(raw)]), y
+
+
+def train(settings: Settings) -> Path:
+    """Load, solve exactly, descend, save and explain. Returns the run's folder."""
+    data = load(settings)
+    target = line.fitted_target(data, settings.log_target)
+    exact = least_squares.solve(data.raw, target, settings.l2)
+    asked = list(typed(settings))
+    safe_rate = min(0.3, 1 / exact.largest_curvature())
+    settings = fill(settings, {"learning_rate": safe_rate})
+
+    config = vars(settings) | data.request.record() | {"typed": asked}
+    run = runs.create(settings.out / "runs", f"linear_{settings.name}", config)
+    with board.Board(run) as log:
+        x, y = design_matrix(data.raw, target, exact)
+        path, costs = descend(x, y, settings)
+        log.curve("cost J", costs)
+        log.graph(lambda x, theta: cost(x, y, theta, settings.l2), x, path[-1])
+        check_descent(path, exact, settings)
+
+        theta = path[-1] if settings.use_descent else exact.theta
+        outcome = line.fit_and_try(data, exact, theta, settings.l2, settings.log_target)
+        metrics = scores.of_line(outcome, data, target, exact, theta)
+        metrics |= {"descent_theta": path[-1], "learning_rate": settings.learning_rate}
+        runs.finish(run, outcome.model, metrics)
+
+        summary.print_coefficients(exact, metrics, settings.log_target)
+        if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
+            [price] = outcome.model.unlimited(np.array([EXAMPLE_HOUSE], float))
+            print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
+        report.of_line(report.Finished(run, log, data, outcome, config, metrics), exact, costs)
+    print(f"Saved {run}. {board.invitation(run.parent)}")
+    return run
+
+
+def load(settings: Settings) -> Dataset:
+    """All rows, in their own units."""
+    at_least(settings, 1, "epochs")
+    at_least(settings, 0, "learning_rate", "l2", "seed")
+    edits = typed(normalize.TableSettings())
+    if same(settings.data, edits.get("data", normalize.HOUSING)):
+        settings = fill(settings, edits)  # Edits in normalize.py are about its own table only.
+    table = {name: getattr(settings, name) for name in vars(normalize.TableSettings())}
+    whole = unedited(normalize.Settings, **table, scaling="none", validation_size=0, test_size=0)
+    return summary.print_summary(normalize.prepare(whole))
+
+
 def check_descent(path: np.ndarray, exact: Solution, settings: Settings) -> None:
     first, last = exact.cost(path[0]), exact.cost(path[-1])
     if not last <= first * (1 + 1e-9):
@@ -136,20 +130,6 @@ def check_descent(path: np.ndarray, exact: Solution, settings: Settings) -> None
             f"{2 / exact.largest_curvature():.3g} for this table. Leave --learning-rate out, and "
             "a safe one is chosen."
         )
-
-
-def make_model(
-    data: Dataset, exact: Solution, theta: np.ndarray, settings: Settings
-) -> trials.Outcome[linear.LinearFit]:
-    """Add intervals, and where the table calls for it, see how later rows and new entities fare."""
-    assemble = partial(linear.assemble, penalty=settings.l2, log_target=settings.log_target)
-
-    def fit_again(rows: Dataset, _: object) -> linear.LinearFit:
-        y = linear.as_fitted(rows, settings.log_target).y
-        solution = least_squares.solve(rows.x, y, settings.l2)
-        return assemble(rows, solution, solution.theta)
-
-    return trials.run(data, lambda rows: assemble(rows, exact, theta), fit_again)
 
 
 if __name__ == "__main__":

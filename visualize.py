@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import cli
 from rowfit.explain.diagnosis import find_cap
 from rowfit.prepare.columns import Category
 from rowfit.prepare.dataset import Dataset
-from rowfit.prepare.features import Feature
-from rowfit.prepare.scaling import Scale, is_long_tailed, skew
-from rowfit.settings import at_least
-from rowfit.text import number
+from rowfit.prepare.encoder import Encoder, Feature
+from rowfit.prepare.scaling import Scale, is_long_tailed
+from rowfit.report import plots
+from rowfit.support import cli
+from rowfit.support.settings import at_least
+from rowfit.support.stats import sample, skew
+from rowfit.support.text import number
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,12 @@ def visualize(settings: Settings) -> list[Path]:
     """Draw the training rows. Returns the pages."""
     at_least(settings, 1, "bins", "panels")
     data = normalize.load(settings)
-    if settings.raw:  # Clipping and thresholds can't be undone, so go back to the source.
-        unscaled: dict[str, Any] = {"scaling": "none", "column_scaling": ()}
-        data = normalize.prepare(replace(settings, **vars(data.request) | unscaled))
-    from rowfit.explain import plots  # Matplotlib is slow to load, so it waits for the table.
+    if settings.raw:
+        unscaled = data.request.but(scaling="none", column_scaling=())
+        encoder = Encoder.fit(data.table, data.split.train, data.choice, unscaled)
+        data = replace(data, encoder=encoder, raw=encoder.transform(data.table))
 
-    rows = np.flatnonzero(data.split.train)
-    rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), MOST_ROWS), replace=False))
+    rows = np.sort(sample(data.split.train, MOST_ROWS))
     stage = "before" if settings.raw else "after"
     title = f"{data.request.table_name}: {len(rows):,} training rows, {stage} scaling"
     panels = list(plan_panels(data, rows, settings.bins))
@@ -66,50 +67,49 @@ def visualize(settings: Settings) -> list[Path]:
 def plan_panels(data: Dataset, rows: np.ndarray, bins: int) -> Iterator[Callable[[Any], None]]:
     """A drawing function for the target, and one for each of the table's columns."""
     draw = partial(histogram, bins=bins)
-    yield partial(draw, values=data.y[rows], name=f"{data.encoder.target} (target)")
+    yield partial(draw, raw=data.y[rows], name=f"{data.encoder.target} (target)")
     groups = data.encoder.groups
     for column in data.encoder.columns:
         own = groups[column.name]
         if isinstance(column, Category) and not (column.means or column.words):
             features = [data.encoder.features[j] for j in own]
-            yield partial(bars, flags=data.x[:, own][rows], features=features, column=column)
+            yield partial(bars, flags=data.raw[:, own][rows], features=features, column=column)
         else:  # a number, a date's trend, or the mean target of a category with many levels
             j = own[-1] if isinstance(column, Category) else own[0]
             feature = data.encoder.features[j]
-            yield partial(draw, values=data.x[rows, j], name=feature.name, feature=feature)
+            yield partial(draw, raw=data.raw[rows, j], name=feature.name, feature=feature)
 
 
 def histogram(
-    axes: Any, bins: int, values: np.ndarray, name: str, feature: Feature | None = None
+    axes: Any, bins: int, raw: np.ndarray, name: str, feature: Feature | None = None
 ) -> None:
-    from rowfit.explain import plots
-
-    density, edges = np.histogram(values, bin_edges(values, bins, feature), density=True)
+    scale = feature.scale if feature else Scale()
+    values = scale.apply(raw)
+    density, edges = np.histogram(values, bin_edges(raw, bins, scale), density=True)
     axes.stairs(density, edges, fill=True, color=plots.BLUE, alpha=0.35)
     axes.plot((edges[:-1] + edges[1:]) / 2, density, color=plots.BLUE, linewidth=1)
-    grid, sigma = np.linspace(edges[0], edges[-1], 200), values.std() or np.nan
+    grid = np.linspace(edges[0], edges[-1], 200)
+    sigma = values.std() or np.nan
     normal = np.exp(-0.5 * ((grid - values.mean()) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
     axes.plot(grid, normal, "--", color="black", linewidth=1)
 
-    note, warn = f"skew {skew(values):.1f}", False
-    if feature and feature.scale.offset is not None:
-        note, warn = f"needed a log: skew {feature.skew:.1f} → {skew(values):.1f}", True
-    elif (
-        feature and is_long_tailed(feature.scale.undo(values)) and len(np.unique(values[:9999])) > 2
-    ):
-        note, warn = f"{note}: long-tailed, try a log", True
-    if cap := find_cap(values):
-        top = feature.scale.undo(np.array(cap[0])) if feature else cap[0]
-        note, warn = f"{note}; {cap[1]:.0%} capped at {number(float(top), 3)}", True
+    remarks = []
+    if feature and scale.offset is not None:
+        remarks.append(f"needed a log, from skew {feature.skew:.1f}")
+    elif feature and is_long_tailed(raw) and len(np.unique(raw)) > 2:
+        remarks.append("long-tailed, try a log")
+    if cap := find_cap(raw):
+        top, share = cap
+        remarks.append(f"{share:.0%} capped at {number(float(top), 3)}")
         axes.stairs(density[-1:], edges[-2:], fill=True, color=plots.RED)
-    plots.caption(axes, name, note, plots.RED if warn else plots.GREY)
+    note = "; ".join([f"skew {skew(values):.1f}", *remarks])
+    plots.caption(axes, name, note, plots.RED if remarks else plots.GREY)
     plots.plain_numbers(axes.xaxis, most=4)
 
 
-def bin_edges(values: np.ndarray, bins: int, feature: Feature | None) -> np.ndarray:
+def bin_edges(raw: np.ndarray, bins: int, scale: Scale) -> np.ndarray:
     """Even bins look like a comb if some hold one whole number and others two. So align them."""
-    scale, edges = feature.scale if feature else Scale(), np.histogram_bin_edges(values, bins)
-    raw = scale.undo(values)
+    edges = np.histogram_bin_edges(scale.apply(raw), bins)
     if scale.method in ("clip", "binary") or np.mean(np.abs(raw - raw.round()) < 1e-6) < 0.9:
         return edges
     low, high = raw.min().round() - 0.5, raw.max().round() + 0.5
@@ -121,8 +121,6 @@ def bin_edges(values: np.ndarray, bins: int, feature: Feature | None) -> np.ndar
 
 def bars(axes: Any, flags: np.ndarray, features: list[Feature], column: Category) -> None:
     """The share of rows at each of a category's commonest levels."""
-    from rowfit.explain import plots
-
     shares = [1 - flags.mean(axis=0).sum(), *flags.mean(axis=0)][:10]
     levels = [column.levels[0] or "(blank)", *(feature.suffix[1:] for feature in features)][:10]
     axes.barh(range(len(shares)), shares, color=plots.GREEN, alpha=0.4)

@@ -1,15 +1,17 @@
 """The scripts of an installed copy: run one, import one, or copy them all out for editing."""
 
-import builtins
 import importlib
 import importlib.util
 import runpy
 import shutil
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
+
+from rowfit.support.lazy import Lazy
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel keeps the scripts inside the package. In a checkout they lie beside it.
@@ -48,24 +50,33 @@ def scripts(*names: str) -> list[Any]:
     return [importlib.import_module(name) if is_a_copy else _bundled(name) for name in names]
 
 
-def _bundled(name: str) -> ModuleType:
+def _bundled(name: str) -> Any:
     """Under a name of our own, because the program may have its own module called normalize."""
-
-    def import_sibling(wanted: str, *arguments: Any) -> ModuleType:
-        return _bundled(wanted) if wanted in TRAINING else builtins.__import__(wanted, *arguments)
-
-    own_name, path = f"rowfit._script_{name}", HOME / f"{name}.py"
+    own_name = f"rowfit._script_{name}"
     with _importing:
         if own_name not in sys.modules:
-            spec: Any = importlib.util.spec_from_file_location(own_name, path)
-            module = sys.modules[own_name] = importlib.util.module_from_spec(spec)
-            vars(module)["__builtins__"] = vars(builtins) | {"__import__": import_sibling}
-            try:
+            siblings = {"normalize": _bundled("normalize")} if name == "train_dnn" else {}
+            spec: Any = importlib.util.spec_from_file_location(own_name, HOME / f"{name}.py")
+            module: Any = importlib.util.module_from_spec(spec)
+            with _importable(siblings | {own_name: module}):
                 spec.loader.exec_module(module)
-            except BaseException:
-                del sys.modules[own_name]
-                raise
+            if name == "train_dnn":
+                module.improving = Lazy(lambda: _bundled("improving"))
+            sys.modules[own_name] = module
         return sys.modules[own_name]
+
+
+@contextmanager
+def _importable(modules: dict[str, Any]) -> Iterator[None]:
+    """For a moment, these names import these modules."""
+    before = {name: sys.modules[name] for name in modules if name in sys.modules}
+    sys.modules.update(modules)
+    try:
+        yield
+    finally:
+        for name in modules:
+            del sys.modules[name]
+        sys.modules.update(before)
 
 
 def init(folder: Path) -> None:

@@ -12,13 +12,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, validation
 
-from rowfit import console, files, host, runs
+import rowfit
+from rowfit import console, runs
 from rowfit.errors import require
 from rowfit.explain import scores
-from rowfit.model import COVERAGE
-from rowfit.prepare.request import NAMES
-from rowfit.settings import typed
+from rowfit.model.model import COVERAGE
+from rowfit.support import files, host
+from rowfit.support.settings import typed
 from rowfit.table.layout import frames
+from rowfit.train import ensemble
 
 normalize, train_dnn = console.scripts("normalize", "train_dnn")
 
@@ -26,7 +28,7 @@ normalize, train_dnn = console.scripts("normalize", "train_dnn")
 NOT_HERE = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data", "name")
 # Edits to the network in train_dnn.py count. Those in normalize.py are about another table.
 DEFAULTS = {
-    field.name: None if field.name in NAMES else field.default
+    field.name: None if field.name in normalize.NAMES else field.default
     for field in fields(train_dnn.Settings)
     if field.name not in NOT_HERE
 }
@@ -59,19 +61,19 @@ class Regressor(RegressorMixin, BaseEstimator):
             warnings.warn(note, stacklevel=2)
         host.claim_tensorflow()
         plans = train_dnn.plan_teams(settings, data)
-        outcome = train_dnn.fit_and_try(plans, data)
+        outcome = ensemble.fit_and_try(train_dnn.fit_team, plans, data)
         self.config_ = scores.configuration(plans, data, typed(settings))
         self.metrics_ = scores.of_network(outcome, data, interrupted=False)
         # Saving exports the networks to ONNX, which unlike TensorFlow still runs after a fork.
         with TemporaryDirectory() as run:
             runs.finish(Path(run), outcome.model, self.metrics_)
-            self.model_ = runs.load(Path(run))
+            self.model_ = rowfit.load(run)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One number a row. Cautions are about intervals, so it gives none."""
         frame = self._new_rows(X)
-        table = self.model_.read(frame)
+        table, _ = self.model_.read(frame)
         columns, _ = self.model_.predict_table(table, COVERAGE)
         return columns["prediction"].copy()
 
@@ -101,7 +103,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         files.write_json(run / "config.json", self.config_)
         runs.finish(run, self.model_, self.metrics_)
         if runs.needs_tensorflow(run):
-            warnings.warn(runs.networks.export_note(run), stacklevel=2)
+            warnings.warn(runs.export_note(run), stacklevel=2)
         return run
 
     def __sklearn_tags__(self) -> Tags:

@@ -18,7 +18,7 @@ import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks import accuracy, scale, simulation, steps
-from rowfit import cli
+from rowfit.support import cli
 
 Suite = Literal["steps", "accuracy", "simulation", "commands", "scale"]
 

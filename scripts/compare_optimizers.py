@@ -7,7 +7,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
-from rowfit import cli
+import train_dnn
+from rowfit.support import cli
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,9 @@ class Settings(normalize.Settings):
 def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
     data = experiment.load_table(settings)
     folder = experiment.start("compare_optimizers", settings)
-    import improving
 
     best = {}
-    for name in settings.optimizers or improving.OPTIMIZERS:
+    for name in settings.optimizers or train_dnn.improving.OPTIMIZERS:
         variants = {
             f"{name} {rate:g}": (
                 experiment.recipe(

@@ -8,7 +8,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
 import train_dnn
-from rowfit import cli
+from rowfit.support import cli
 
 
 @dataclass(frozen=True)

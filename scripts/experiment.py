@@ -13,12 +13,16 @@ from tqdm import tqdm
 
 import normalize
 import train_dnn
-from rowfit import host, runs
+from rowfit import runs
 from rowfit.errors import Diverged
-from rowfit.explain.printing import print_table
-from rowfit.model import Model
+from rowfit.model.model import Model
 from rowfit.prepare.dataset import Dataset
-from rowfit.settings import at_least, fill, unedited
+from rowfit.report import board, figures, plots
+from rowfit.report.board import Board
+from rowfit.report.terminal import print_table
+from rowfit.support import host
+from rowfit.support.settings import at_least, fill, unedited
+from rowfit.train import ensemble
 
 Variant = tuple[train_dnn.Settings, Dataset]
 
@@ -82,7 +86,6 @@ def compare(
     watch: Callable[[Any], float] = lambda team: 0.0,
 ) -> dict[str, Result]:
     """Train every variant with every seed, as many at a time as there are cores."""
-    from rowfit.explain.board import Board
 
     # The HParams table gets a column only for what differs between the variants.
     described = {
@@ -96,7 +99,7 @@ def compare(
         (settings, data), seen = variants[label], []
         plans = train_dnn.plan_teams(replace(settings, seed=seed), data)
         try:
-            fit = train_dnn.fit(plans, data, lambda t: seen.append(watch(t)))
+            fit = ensemble.fit(train_dnn.fit_team, plans, data, lambda t: seen.append(watch(t)))
         except Diverged:
             return np.inf, None, None, None, None
         team = fit.leader
@@ -104,8 +107,8 @@ def compare(
             with Board(folder / runs.folder_name(f"{label} seed {seed}")) as log:
                 log.curve("rmse", team.validation_rmse, team.steps)
                 row = {name: described[label][name] for name in varied} | {"seed": seed}
-                log.settings(row, {"validation_rmse": fit.held_out.rmse})
-        return fit.held_out.rmse, team.steps, team.validation_rmse, seen, fit.model
+                log.settings(row, {"validation_rmse": fit.held_out.without_slips.rmse})
+        return fit.held_out.without_slips.rmse, team.steps, team.validation_rmse, seen, fit.model
 
     jobs = [(label, seed) for label in variants for seed in seeds]
     pool = ThreadPoolExecutor(host.cores())
@@ -141,17 +144,20 @@ def band(axes: Any, steps: np.ndarray, curves: np.ndarray, **style: Any) -> None
 
 
 def draw_curves(axes: Any, title: str, results: Mapping[str, Result], data: Dataset) -> None:
-    from rowfit.explain import report
 
     for label, result in results.items():
-        band(axes, result.steps, result.curves, label=label + " (diverged)" * (not result.model))
+        band(
+            axes,
+            result.steps,
+            result.curves,
+            label=label if result.model else f"{label} (diverged)",
+        )
     mean = np.sqrt(np.mean((data.y[data.split.validation] - data.y[data.split.train].mean()) ** 2))
-    report.finish_curves(axes, title, {"predicting the mean": mean}, data.encoder.target)
+    figures.finish_curves(axes, title, {"predicting the mean": mean}, data.encoder.target)
 
 
 def draw_scores(axes: Any, results: Mapping[str, Result], data: Dataset) -> None:
     """A dot for each seed's final score."""
-    from rowfit.explain import plots
 
     for place, result in enumerate(results.values()):
         axes.plot(result.scores, np.full(len(result.scores), place), "o", alpha=0.6)
@@ -163,7 +169,6 @@ def draw_scores(axes: Any, results: Mapping[str, Result], data: Dataset) -> None
 
 
 def curves_and_scores(title: str, results: Mapping[str, Result], data: Dataset) -> Any:
-    from rowfit.explain import plots
 
     with plots.style():
         figure = plots.figure(12, 4.8, layout="constrained")
@@ -174,7 +179,6 @@ def curves_and_scores(title: str, results: Mapping[str, Result], data: Dataset) 
 
 
 def finish(figure: Any, path: Path, folder: Path) -> None:
-    from rowfit.explain import board, plots
 
     plots.save(figure, path)
     print(f"Wrote {path}. {board.invitation(folder)}")

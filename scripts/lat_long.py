@@ -6,8 +6,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
-from rowfit import cli
-from rowfit.text import number
+from rowfit.report import plots
+from rowfit.support import cli
+from rowfit.support.text import number
+from rowfit.train.scoring import score
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,17 @@ def lat_long(settings: Settings) -> dict[str, experiment.Result]:
     results = experiment.compare(variants, range(settings.seeds), folder)
     experiment.print_results("network", results)
 
-    from rowfit.explain import plots
-
-    x = data.x[data.split.validation]
-    maps = {"Actual, on the validation rows": data.y[data.split.validation]}
+    rows = data.split.validation
+    maps = {"Actual, on the validation rows": data.y[rows]}
     for label, result in results.items():
         if result.model:
-            maps[f"The {label} network: RMSE ${number(result.mean)}"] = result.model.predict_scaled(
-                x
-            )
+            title = f"The {label} network: RMSE ${number(result.mean)}"
+            maps[title] = score(result.model, data, rows).prediction
     with plots.style():
         figure = plots.figure(14, 4.8, layout="constrained")
         panels = figure.subplots(1, len(maps), sharey=True)
         for axes, (title, values) in zip(panels, maps.items(), strict=True):
-            dots = axes.scatter(
-                *data.encoder.unscale(x).T, c=values, s=5, vmin=0, vmax=data.y.max()
-            )
+            dots = axes.scatter(*data.raw[rows].T, c=values, s=5, vmin=0, vmax=data.y.max())
             axes.set(title=title, xlabel="longitude (°)", aspect=1.2)
         panels[0].set_ylabel("latitude (°)")
         figure.colorbar(dots, ax=panels, label="median house value ($)", format="{x:,.0f}")

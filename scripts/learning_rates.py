@@ -10,10 +10,13 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import train_linear
-from rowfit import cli, least_squares, linear, runs
-from rowfit.explain.printing import print_table
-from rowfit.least_squares import Solution
-from rowfit.settings import at_least
+from rowfit import runs
+from rowfit.report import board, plots
+from rowfit.report.terminal import print_table
+from rowfit.support import cli, least_squares
+from rowfit.support.least_squares import Solution
+from rowfit.support.settings import at_least
+from rowfit.train import line
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,13 @@ class Settings(train_linear.Settings):
 def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     """Returns the costs [seeds, epochs] at each rate."""
     at_least(settings, 0, "shares")
-    data = linear.as_fitted(train_linear.load(settings), settings.log_target)
+    data = train_linear.load(settings)
+    target = line.fitted_target(data, settings.log_target)
     folder = experiment.start("learning_rates", settings)
-    exact = least_squares.solve(data.x, data.y, settings.l2)
+    exact = least_squares.solve(data.raw, target, settings.l2)
     limit, lowest = 2 / exact.largest_curvature(), exact.cost(exact.theta)
-    from rowfit.explain import board, plots
 
-    x, y = train_linear.design_matrix(data, exact)
+    x, y = train_linear.design_matrix(data.raw, target, exact)
     costs, paths = {}, {}
     for rate in (share * limit for share in settings.shares):
         curves = []
@@ -53,7 +56,7 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
                 f"{rate:.3g}",
                 f"{c[:, -1].mean():.5g}",
                 f"{c[:, -1].std():.2g}",
-                "diverges" * (rate > limit),
+                "diverges" if rate > limit else "",
             ]
             for rate, c in costs.items()
         ],

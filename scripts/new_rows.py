@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from rowfit import runs
+from rowfit.support.text import number
 from rowfit.table import Reading, Sheet, Table, open_sheet
-from rowfit.text import number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +21,8 @@ class Settings:
 
 def find_run(path: Path, folder: Path | None, settings: Settings) -> runs.Run:
     """The run in `folder`, or else the one that suits the table at `path`. It says which."""
-    head, notes = (
-        partial(open_sheet, path, settings.encoding, settings.sheet, head_only=True),
-        list[str](),
-    )
+    head = partial(open_sheet, path, settings.encoding, settings.sheet, head_only=True)
+    notes: list[str] = []
     if not folder:
         folder, notes = runs.newest_for(settings.out, lambda names: head(names=names))
     run = runs.Run.at(folder)

@@ -7,9 +7,12 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
-from rowfit import cli
+import train_dnn
 from rowfit.explain.layers import stuck_shares
-from rowfit.settings import at_least
+from rowfit.report import plots
+from rowfit.support import cli
+from rowfit.support.lazy import tf
+from rowfit.support.settings import at_least
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,6 @@ class Settings:
 
 def broadcasting_rmse(prediction: Any, target: Any, weights: Any) -> Any:
     """The tutorial's fault: (B, 1) - (B,) is (B, B), every prediction against every label."""
-    from rowfit.backend import tf
 
     column, labels = tf.reshape(prediction, (-1, 1)), tf.reshape(target, (-1,))
     return tf.sqrt(tf.reduce_mean((column - labels) ** 2))
@@ -30,10 +32,8 @@ def broadcasting_rmse(prediction: Any, target: Any, weights: Any) -> Any:
 def plateau(settings: Settings) -> dict[str, experiment.Result]:
     at_least(settings, 1, "pauses")
     folder = experiment.start("plateau", settings)
-    import improving
-    from rowfit.explain import plots
 
-    improving.LOSSES["broadcasting"] = broadcasting_rmse
+    train_dnn.improving.LOSSES["broadcasting"] = broadcasting_rmse
     (mini, data), (full, _) = experiment.tutorial("minibatch"), experiment.tutorial("full-batch")
     causes = {
         "1. Broadcasting (recipe minibatch)": {
@@ -54,7 +54,7 @@ def plateau(settings: Settings) -> dict[str, experiment.Result]:
         variants,
         range(settings.seeds),
         folder,
-        watch=lambda team: stuck_shares(team.network, [team.examples.inputs.x[::20]])[0],
+        watch=lambda team: stuck_shares(team.network, [team.training.inputs.x[::20]])[0],
     )
     experiment.print_results("variant", results)
 

@@ -8,16 +8,16 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import new_rows
-from rowfit import cli, files, runs
+from rowfit import runs
 from rowfit.errors import require
-from rowfit.explain.printing import say
-from rowfit.learn import intervals
-from rowfit.least_squares import rmse
-from rowfit.model import Model
-from rowfit.prepare import unfamiliar
+from rowfit.model import intervals, unfamiliar
+from rowfit.model.model import Model
+from rowfit.report.terminal import say
+from rowfit.support import cli, files
+from rowfit.support.stats import rmse
+from rowfit.support.text import listed, number
 from rowfit.table import Table
 from rowfit.table.writing import write_csv
-from rowfit.text import listed, number
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def check_output(settings: Settings, run: runs.Run) -> None:
 
 
 def comment(model: Model, table: Table, result: dict[str, np.ndarray], coverage: float) -> None:
-    if model.intervals and not model.intervals.supports(coverage):
+    if not model.intervals.supports(coverage):
         print("There were too few held-out rows for this coverage, so it assumes normal errors.")
     if (actual := table.values.get(model.encoder.target)) is None:
         return

@@ -2,13 +2,15 @@
 
 import sys
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from rowfit import cli, runs
-from rowfit.explain.printing import print_table
-from rowfit.prepare.request import NAMES
+from normalize import NAMES
+from rowfit import runs
+from rowfit.report.terminal import print_table
+from rowfit.support import cli
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,12 @@ def list_runs(settings: Settings) -> None:
         lowest, rows = min(run.rmse for run in own), []
         for run in own:
             test = run.metrics.get("test_rmse")
-            marks = "*" * (run.rmse == lowest) + " interrupted" * run.interrupted
-            scores = [run.rmse, "" if test is None else test, marks.strip()]
+            marks = {"*": run.rmse == lowest, "interrupted": run.interrupted}
+            scores = [
+                run.rmse,
+                "" if test is None else test,
+                " ".join(compress(marks, marks.values())),
+            ]
             rows.append([run.folder.name, *scores, differences(run, own)])
         print_table(["run", "held out", "test", "", "settings that differ"], rows, len(rows))
 

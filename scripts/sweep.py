@@ -11,11 +11,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
 import normalize
 import train_dnn
-from rowfit import cli, trials
+from normalize import NAMES
 from rowfit.errors import require
-from rowfit.prepare.request import NAMES
-from rowfit.settings import at_least, one_of
-from rowfit.text import describe, number
+from rowfit.report import plots
+from rowfit.support import cli
+from rowfit.support.settings import at_least, one_of
+from rowfit.support.text import describe, number
+from rowfit.train.scoring import score
 
 GRID: dict[str, list[Any]] = {  # any of train_dnn.py's settings, with the values to try
     "learning_rate": [0.004, 0.04, 0.4],
@@ -56,10 +58,8 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
     table = variants[label][1]
     print(f"Best: recipe {settings.recipe} with {label}.")
     if winner.model and table.split.test.any():
-        tested = trials.score(winner.model, table, table.split.test)
+        tested = score(winner.model, table, table.split.test)
         print(f"Its test RMSE, with the first seed, is {number(tested.rmse)}.")
-
-    from rowfit.explain import plots
 
     shown = dict(list(results.items())[:30])
     with plots.style():

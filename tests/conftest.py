@@ -13,12 +13,25 @@ from tensorboard.util.tensor_util import make_ndarray
 
 import normalize
 import train_dnn
+from rowfit.report import terminal
+from rowfit.train import ensemble
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the public test files")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# A crash in the report or a picture is only a warning for users, but it must fail a test.
+CARRIED_ON = "failed, and the run goes on"
+warn_as_users_are = terminal.warn
+
+
+def crash(what, error):
+    raise error
+
+
+terminal.warn = crash
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +76,7 @@ def plan(**changes):
 def fit(**changes):
     """A network and its table, without a run folder."""
     plans, data = plan(**changes)
-    return train_dnn.fit(plans, data), data
+    return ensemble.fit(train_dnn.fit_team, plans, data), data
 
 
 def python(*arguments, path=ROOT, **variables):
@@ -71,7 +84,9 @@ def python(*arguments, path=ROOT, **variables):
     environment = os.environ | {"PYTHONPATH": str(path)} | variables
     done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True)
     assert (done.returncode, done.stderr.decode()) == (0, ""), arguments
-    return done.stdout.decode(errors="replace")
+    said = done.stdout.decode(errors="replace")
+    assert CARRIED_ON not in said
+    return said
 
 
 def edit(name, old, new):
@@ -83,9 +98,11 @@ def edit(name, old, new):
 
 def script(name, *flags, **options):
     command = [sys.executable, str(ROOT / name), *map(str, flags)]
-    return subprocess.run(
+    done = subprocess.run(
         command, capture_output=True, encoding="utf-8", errors="replace", **options
     )
+    assert CARRIED_ON not in done.stdout
+    return done
 
 
 def without_tensorflow():

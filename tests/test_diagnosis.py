@@ -10,17 +10,18 @@ import tyro
 import train_dnn
 import train_linear
 from conftest import SHARED, fit, metrics, needs_shared, plan, table, wavy
-from rowfit.explain import network_run, scores
+from rowfit.explain import diagnosis, scores
 from rowfit.explain.importance import importance
+from rowfit.train import ensemble
+from rowfit.train.calibration import OutOfFold
 
 
 def findings(**changes):
     plans, data = plan(**changes)
-    result = train_dnn.fit_and_try(plans, data)
-    figures = scores.of_network(result, data, interrupted=False)
-    return network_run.diagnose(result, data, scores.configuration(plans, data), figures)[
-        "findings"
-    ]
+    result = ensemble.fit_and_try(train_dnn.fit_team, plans, data)
+    baselines, exact = scores.baselines(data)
+    line, mean = (own[1] for own in baselines.values())
+    return diagnosis.of_network(result, data, exact, mean, line)
 
 
 def advice(sentence, settings=train_dnn.Settings):
@@ -123,12 +124,10 @@ def test_importance_is_by_original_column_and_ignores_what_a_row_remembers():
         kind=kind, junk=rng.normal(size=1000), **rows | {"y": rows["y"] + 4 * (kind == "q")}
     )
     result, data = fit(data=path, teams=("local",))
-    examples = result.examples
-    held = np.flatnonzero(examples.folds.is_validation)
-    assert result.predict_held_out(examples.x[held], held) == pytest.approx(
-        result.held_out.prediction, abs=0.3
-    )
-    rises = importance(result.predict_held_out, examples.x, examples.y, held, data.encoder)
+    held, count = result.out_of_fold, data.split.validation.sum()
+    again, _ = held.retry(held.raw[:count], np.arange(count))
+    assert again == pytest.approx(result.held_out.prediction, abs=0.3)
+    rises = importance(data.encoder, held)
     assert (next(iter(rises)), set(rises)) == ("kind", {"kind", "a", "b", "junk"})
     assert abs(rises["junk"]) < 0.02 < 0.3 < rises["b"]
 
@@ -140,8 +139,8 @@ def test_importance_finds_the_few_columns_that_matter_in_a_wide_table():
 
     def predict(matrix, _):
         calls.append(len(matrix))
-        return matrix[:, 7] * matrix[:, 333]
+        return matrix[:, 7] * matrix[:, 333], None
 
-    rises = importance(predict, data.x, data.y, np.arange(300), data.encoder)
+    rises = importance(data.encoder, OutOfFold(data.table, data.raw, data.y, data.y, None, predict))
     assert set(list(rises)[:2]) == {"c7", "c333"}
     assert sum(calls) < 400 * 300 / 2

@@ -205,7 +205,7 @@ def test_the_host_programs_settings_stay_and_its_forks_predict():
 
 
 def test_only_rowfits_own_retracing_goes_unreported(caplog):
-    from rowfit.backend import tf
+    from rowfit.support.backend import tf
 
     for n in range(6):
         tf.function(lambda x: x + 1, autograph=False)(n)

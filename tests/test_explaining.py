@@ -51,7 +51,7 @@ def test_a_networks_contributions_are_the_true_ones_and_sum_to_the_prediction(ru
 
 def test_the_background_holds_no_real_row(run):
     model, rows = rowfit.load(run), additive(2000, 0)[0][["a", "b", "noise"]].to_numpy()
-    made_up = model.encoder.unscale(model.background)[:, :3]
+    made_up = model.background[:, :3]
     assert np.abs(made_up[:, None] - rows).max(axis=2).min() > 1e-4
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 import improving
-from rowfit.backend import keras, tf
-from rowfit.learn import loop
+from rowfit.support.backend import keras, tf
+from rowfit.train import loop
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(64, 3)).astype("f"), RNG.normal(size=64).astype("f")
@@ -14,7 +14,7 @@ X, Y = RNG.normal(size=(64, 3)).astype("f"), RNG.normal(size=64).astype("f")
 
 def network(members=1, **extras):
     rng = np.random.default_rng(0)
-    net = improving.Network(improving.Entrance(X, members, rng, **extras), [X])
+    net = improving.Network(improving.InputLayer(X, members, rng, **extras), [X])
     for units, activation in ((5, "tanh"), (1, "none")):
         first = improving.INITIALIZERS["tutorial"](rng, (members, units, net.width))
         net.add(improving.Dense(*first, activation, "dense"))

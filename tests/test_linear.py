@@ -11,9 +11,9 @@ from statsmodels.api import OLS, add_constant
 import rowfit
 import train_linear
 from conftest import SHARED, metrics, needs_shared, table, wavy
-from rowfit import least_squares
 from rowfit.errors import Diverged, InputError
-from rowfit.learn import inference
+from rowfit.explain.scores import inference
+from rowfit.support import least_squares
 from train_linear import Settings, train
 
 
@@ -108,10 +108,10 @@ def test_a_large_table_is_condensed_and_descends_along_the_same_path(monkeypatch
     settings = Settings(data=pd.DataFrame(wavy()), epochs=5, learning_rate=0.1)
     data = train_linear.load(settings)
     exact = least_squares.solve(data.x, data.y)
-    x, y = train_linear.design_matrix(data, exact)
+    x, y = train_linear.design_matrix(data.raw, data.y, exact)
     assert x == pytest.approx(np.column_stack([np.ones(600), stats.zscore(data.x)]))
     monkeypatch.setattr(train_linear, "LARGE", 1000)
-    few = train_linear.design_matrix(data, exact)
+    few = train_linear.design_matrix(data.raw, data.y, exact)
     assert len(few[0]) == 4
     for real, condensed in zip(
         *(train_linear.descend(*r, settings) for r in ((x, y), few)), strict=True
@@ -151,7 +151,7 @@ def test_inference_agrees_with_statsmodels(seed, rows):
     rng = np.random.default_rng(seed)
     x = rng.normal(50, [1, 10, 1000], (rows, 3))
     y = x @ [1, 0.1, 0] + rng.normal(size=rows) * (1 + np.abs(x[:, 0] - 50))
-    ours, theirs = inference.figures(least_squares.solve(x, y), x, y), OLS(y, add_constant(x)).fit()
+    ours, theirs = inference(least_squares.solve(x, y), x, y), OLS(y, add_constant(x)).fit()
     assert ours["t_value"] == pytest.approx(theirs.tvalues)
     assert ours["p_value"] == pytest.approx(theirs.pvalues, rel=1e-5, abs=1e-200)
     assert ours["confidence_interval"] == pytest.approx(theirs.conf_int())

@@ -14,7 +14,7 @@ import pytest
 
 import environment
 from conftest import ROOT, python, script, table, wavy
-from rowfit import cli, host, text
+from rowfit.support import cli, host, text
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import rowfit
 import train_dnn
 from conftest import fit, metrics, plan, table, wavy
 from rowfit.errors import Diverged, InputError
-from rowfit.learn import blending, kriging, nearness
-from rowfit.least_squares import rmse
+from rowfit.support.stats import rmse
+from rowfit.train import blending, ensemble, nearness
+from rowfit.train import plans as planning
 from train_dnn import Settings
 
 # In thousands. "unscaled" is published as 109 to 137, but predicting the mean scores 115.
@@ -46,13 +47,13 @@ def test_dropout_changes_training_but_not_a_saved_models_answers():
 
 
 def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatch):
-    monkeypatch.setattr(train_dnn, "LARGE", 20_000)
-    monkeypatch.setattr(train_dnn, "LONG", 20_000)
+    monkeypatch.setattr(planning, "LARGE", 20_000)
+    monkeypatch.setattr(planning, "LONG", 20_000)
     path, new = table(**wavy(30_000)), pd.DataFrame(wavy(5000, seed=1))
     plans, data = plan(data=path)
     assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3
     assert [p.jit for p in plans.values()] == [False, True, False]
-    model = train_dnn.fit(plans, data).model
+    model = ensemble.fit(train_dnn.fit_team, plans, data).model
     assert model.preprocessor.neighbours is None
     assert rmse((model.predict(new).prediction - new.y).to_numpy()) < 0.215
     asked = plan(data=path, neighbours=8, members=2)[0]["local"]
@@ -60,7 +61,7 @@ def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatc
 
 
 def test_a_large_table_keeps_its_neighbours_where_they_help(monkeypatch):
-    monkeypatch.setattr(train_dnn, "LONG", 2000)
+    monkeypatch.setattr(planning, "LONG", 2000)
     rng = np.random.default_rng(0)
     places, levels = rng.random((6000, 2)), rng.normal(size=(25, 25))
     y = levels[*(25 * places).astype(int).T] + rng.normal(0, 0.1, 6000)
@@ -73,7 +74,7 @@ def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_stops_early():
         rows["y"] = np.sin(3 * rows["a"] * rows["b"]) * (noise < 1) + rows["a"]
         rows["y"] += np.random.default_rng(1).normal(0, noise, 600)
         plans, data = plan(data=table(**rows), teams="smooth", **changes)
-        result = train_dnn.fit(plans, data)
+        result = ensemble.fit(train_dnn.fit_team, plans, data)
         return result.leader.steps[-1] / plans["smooth"].steps, result.held_out.rmse
 
     (longer, better), (usual, worse) = rounds(0.001), rounds(0.001, rounds=1)
@@ -165,7 +166,7 @@ def test_a_validation_rows_target_never_reaches_the_members_that_predict_it(spli
     rows["y"] += shops % 3
     options = {"teams": ("plain",), "keep_best": False, "least_squares": False, "steps": 30} | split
     before, data = fit(data=table(**rows), **options)
-    assert data.encoder.by_mean()
+    assert data.encoder.by_mean
     row = np.flatnonzero(data.split.validation)[0]
     rows["y"][row] += 5
     after, _ = fit(data=table(**rows), **options)
@@ -219,14 +220,18 @@ def test_a_time_split_carries_the_trend_and_the_season_into_the_future():
         + rng.normal(0, 0.5, 1500)
     )
     path = table(day=pd.date_range("2020-01-01", periods=1500), y=y)
-    outcome = train_dnn.fit_and_try(*plan(data=path, time_column="day", teams=("smooth",)))
+    outcome = ensemble.fit_and_try(
+        train_dnn.fit_team, *plan(data=path, time_column="day", teams=("smooth",))
+    )
     assert outcome.scores["test"].rmse < 0.6
 
 
 def test_neighbours_come_from_other_blocks():
     blocks = np.arange(300) // 30
     points = (blocks + np.random.default_rng(0).normal(0, 0.01, 300))[:, None]
-    found, real = kriging.search_other_blocks(points, np.arange(300), np.ones(300, bool), blocks, 8)
+    found, real = nearness.search_other_blocks(
+        points, np.arange(300), np.ones(300, bool), blocks, 8
+    )
     gaps = (blocks[:, None] - blocks[found])[real]
     assert set(gaps) == {-1, 1}
     assert real.all()

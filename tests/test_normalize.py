@@ -11,7 +11,8 @@ import normalize
 from conftest import ROOT, SHARED, needs_shared, table, wavy
 from normalize import Settings, prepare
 from rowfit.errors import InputError
-from rowfit.prepare import split, unfamiliar
+from rowfit.model import unfamiliar
+from rowfit.prepare import split
 from rowfit.table import Reading, open_sheet
 
 UNSPLIT = {"validation_size": 0, "test_size": 0}

@@ -71,7 +71,7 @@ def test_a_lines_scores_are_what_its_model_would_give_without_each_row(faults, s
     assert held.target.tolist() == pytest.approx(rows.y.tolist())
     assert metrics(run)["leave_one_out_rmse"] == pytest.approx(rmse(held))
 
-    x = model.encoder.transform(model.read(rows))
+    x = model.encoder.transform(model.read(rows)[0])
     x, learned = np.column_stack([np.ones(300), x]), rows.y.to_numpy() < 1000
     for row in np.flatnonzero(rows.kind.isin(list("pqr")) & rows.a.between(-2, 2))[:40]:
         others = learned & (np.arange(300) != row)

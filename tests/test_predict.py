@@ -16,9 +16,9 @@ import rowfit
 import train_dnn
 import train_linear
 from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
-from rowfit import files
 from rowfit.errors import InputError
-from rowfit.learn import intervals
+from rowfit.model import intervals
+from rowfit.support import files
 
 
 def sales(rows, seed):

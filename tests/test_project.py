@@ -1,6 +1,7 @@
 """The project as a newcomer meets it: the README, the wheel, and editing the scripts."""
 
 import ast
+import graphlib
 import re
 import shlex
 import shutil
@@ -44,30 +45,32 @@ def test_the_readmes_commands_run():
     assert "prediction" in python("-c", program.replace("out/runs/NAME", newest.as_posix()))
 
 
-def test_imports_go_one_way_and_only_the_upper_layers_print():
-    layers = [
-        "table",
-        "prepare",
-        "learn",
-        "model runs assembly linear calibration trials",
-        "explain",
-    ]
-    layers += ["normalize visualize improving train_dnn train_linear", "estimator console"]
-    level = {name: i for i, names in enumerate(layers, 1) for name in names.split()}
-    paths = [*ROOT.glob("*.py"), *ROOT.glob("rowfit/**/*.py")]
-    paths.remove(ROOT / "rowfit/__init__.py")
-
-    def level_of(module):
-        return level.get(module.removeprefix("rowfit.").split(".")[0], 0)
-
-    for path in paths:
-        own = level_of(".".join(path.relative_to(ROOT).parts))
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def test_imports_go_one_way_stand_at_the_top_and_only_the_upper_rooms_print():
+    rooms = ["errors", "support", "table", "prepare", "model", "runs", "train", "explain", "report"]
+    rooms += ["console", "estimator"]
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in ROOT.glob("rowfit/**/*.py")
+    }
+    del paths["rowfit"]
+    needs = {name: set() for name in paths}
+    for name, path in paths.items():
+        room, tree = rooms.index(name.split(".")[1]), ast.parse(path.read_text(encoding="utf-8"))
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                assert all(level_of(prefix + a.name) <= own for a in node.names), path
+                assert node.col_offset == 0 or name.endswith("backend"), name
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("rowfit"):
+                modules = (f"{node.module}.{alias.name}" for alias in node.names)
+                needs[name] |= {module if module in paths else node.module for module in modules}
             if isinstance(node, ast.Name) and node.id == "print":
-                assert own >= level["explain"], path
+                assert room >= rooms.index("report"), name
+        assert all(rooms.index(other.split(".")[1]) <= room for other in needs[name]), name
+    graphlib.TopologicalSorter(needs).prepare()  # It refuses a cycle.
+
+
+def test_the_first_gradient_comes_within_two_screens():
+    lines = (ROOT / "train_dnn.py").read_text(encoding="utf-8").splitlines()
+    assert any("tape.gradient" in line for line in lines[:110])
 
 
 def test_the_docs_own_layer_trains_beside_others_and_is_saved():

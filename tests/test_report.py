@@ -13,7 +13,8 @@ import rowfit
 import train_dnn
 import train_linear
 from conftest import metrics, table
-from rowfit.explain import effects, weaknesses
+from rowfit.explain import importance, weaknesses
+from rowfit.train.calibration import OutOfFold
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -64,9 +65,17 @@ def test_the_report_stands_alone_and_tells_the_truth(trainer, capsys):
         rmse = (own.prediction - own.target).pow(2).mean() ** 0.5
         assert rmse == pytest.approx(metrics(run)[f"{name}_rmse"], rel=1e-3)
         assert own.target.between(own.lower, own.upper).mean() == pytest.approx(0.9, abs=0.04)
-    tested = held[(held.part == "test") & (held.line != 81)]
-    again = rowfit.load(run).predict(rows.loc[tested.line - 4]) if len(tested) else tested
-    assert again[["lower", "upper"]].to_numpy() == pytest.approx(tested[["lower", "upper"]], 1e-4)
+    # A network's test rows are predicted as new rows are. A line leaves out each row in turn, which
+    # moves it a little, and the row with the slip further: it alone shows what such a blank means.
+    rows_again = held[held.part != "validation"]
+    again = rowfit.load(run).predict(rows.loc[rows_again.line - 4]).to_numpy()
+    gaps = np.abs(again - rows_again[["prediction", "lower", "upper"]].to_numpy()).max(axis=1)
+    if trainer is train_dnn:
+        assert len(gaps) == 450 and gaps.max() < 1e-3
+    else:
+        assert len(gaps) == 2999 and np.median(gaps) < 0.01
+    [slip] = rowfit.load(run).predict(rows.loc[[77]], cautions=True).itertuples()
+    assert slip.caution == "a: out of range" and slip.lower < rows.y[77] < slip.upper < 100
 
     page, rises = Page(run), metrics(run)["importance"]
     assert list(rises)[:2] == ["a", "kind"]
@@ -108,10 +117,11 @@ def test_a_curve_follows_the_true_effect_and_stays_where_the_data_is():
     _, data = held_out(0, rows.assign(y=a))
 
     def predict(x, _):
-        a, twin, is_q = data.encoder.unscale(x).T
-        return a**2 + 5 * is_q + 1000 * (np.abs(a - twin) > 1.5)  # wild where no row lies
+        a, twin, is_q = x.T
+        return a**2 + 5 * is_q + 1000 * (np.abs(a - twin) > 1.5), None  # wild where no row lies
 
-    curve, levels = effects.measure(predict, data.encoder, data.x, np.arange(2000), ["a", "kind"])
+    held = OutOfFold(data.table, data.raw, data.y, data.y, None, predict)
+    curve, levels = importance.effects(data.encoder, held, ["a", "kind"])
     assert 1 < curve.at[0] < 1.3 and 8.7 < curve.at[-1] < 9
     assert np.diff(curve.change) == pytest.approx(np.diff(curve.at**2))
     assert list(levels.at) == ["p", "q"]

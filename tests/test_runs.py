@@ -21,9 +21,20 @@ import predict
 import rowfit
 import train_dnn
 import train_linear
-from conftest import ROOT, curve, events, metrics, script, table, wavy, without_tensorflow
-from rowfit import files, runs
+from conftest import (
+    ROOT,
+    curve,
+    events,
+    metrics,
+    script,
+    table,
+    warn_as_users_are,
+    wavy,
+    without_tensorflow,
+)
+from rowfit import runs
 from rowfit.errors import InputError
+from rowfit.support import files
 from rowfit.table import open_sheet
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -78,11 +89,18 @@ def test_hparams_opens_on_the_scores_and_holds_the_values_really_used():
 
 
 @pytest.mark.parametrize(
-    "broken", ["diagnosis.of_table", "report.draw", "page.write", "board.Board.histograms"]
+    "broken",
+    [
+        "explain.diagnosis.of_table",
+        "report.figures.overview",
+        "report.page.write",
+        "report.board.Board.histograms",
+    ],
 )
 @pytest.mark.parametrize("trainer", [train_dnn, train_linear])
 def test_a_failure_in_explaining_never_costs_the_model(broken, trainer, monkeypatch, capsys):
-    monkeypatch.setattr(f"rowfit.explain.{broken}", lambda *_: 1 / 0)
+    monkeypatch.setattr("rowfit.report.terminal.warn", warn_as_users_are)
+    monkeypatch.setattr(f"rowfit.{broken}", lambda *_: 1 / 0)
     options = {"recipe": "adam", "steps": 20, "pauses": 2} if trainer is train_dnn else {}
     run = trainer.train(trainer.Settings(data=table(**wavy()), **options))
     assert rowfit.load(run).predict(pd.DataFrame(wavy(5))).notna().all(axis=None)

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rowfit.errors import InputError
-from rowfit.learn.standardizing import Standardizer
-from rowfit.prepare.scaling import fit_scale, skew
+from rowfit.model.inputs import Standardizer
+from rowfit.prepare.scaling import fit_scale
+from rowfit.support.stats import skew
 
 VALUES = np.array([0.0, 1.0, 3.0, 8.0])
 

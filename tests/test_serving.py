@@ -22,9 +22,9 @@ import rowfit
 import train_dnn
 from conftest import ROOT, script, table, wavy
 from rowfit import runs
-from rowfit.backend import tf
 from rowfit.errors import InputError
 from rowfit.runs import networks
+from rowfit.support.backend import tf
 
 PAGE = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
 

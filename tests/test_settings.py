@@ -31,6 +31,44 @@ def test_a_value_reaches_every_team(typed):
     assert {getattr(team, name) for team in plan(**typed)[0].values()} == {value}
 
 
+@pytest.mark.parametrize("typed", [None, 0.1])
+@pytest.mark.parametrize("recipe", [None, 0.2])
+@pytest.mark.parametrize("team", [None, 0.3])
+@pytest.mark.parametrize("default", [None, 0.4])
+def test_the_order_is_typed_recipe_team_defaults_size(typed, recipe, team, default, monkeypatch):
+    layers = train_dnn.RECIPES["default"], train_dnn.TEAMS["sharp"], train_dnn.DEFAULTS
+    for layer, value in zip(layers, (recipe, team, default), strict=True):
+        monkeypatch.setitem(layer, "weight_decay", value)
+    by_size = round(8 / 510**0.7, 4)
+    plans, _ = plan(data=pd.DataFrame(wavy()), weight_decay=typed)
+    assert plans["sharp"].weight_decay == (typed or recipe or team or default or by_size)
+
+
+def test_a_team_has_its_own_learning_rate_but_not_what_the_whole_run_shares(monkeypatch):
+    rows = pd.DataFrame(wavy())
+    monkeypatch.setitem(train_dnn.TEAMS["sharp"], "learning_rate", 0.005)
+    assert [team.learning_rate for team in plan(data=rows)[0].values()] == [0.04, 0.005, 0.04]
+    monkeypatch.setitem(train_dnn.TEAMS["sharp"], "members", 2)
+    assert plan(data=rows, teams="sharp")[0]["sharp"].members == 2
+    with pytest.raises(InputError, match="differ in members"):
+        plan(data=rows)
+    monkeypatch.setitem(train_dnn.TEAMS["sharp"], "scaling", "log")
+    with pytest.raises(InputError, match="can't have its own scaling"):
+        plan(data=rows, teams="sharp")
+
+
+def test_an_extra_that_is_typed_among_the_basics_counts():
+    @dataclass(frozen=True)
+    class Basics(train_dnn.Basics):
+        members = 2
+
+    @dataclass(frozen=True)
+    class Extras(Basics):
+        members: int = train_dnn.AUTO
+
+    assert Extras().members == 2
+
+
 def test_a_tutorial_recipe_on_another_table_keeps_its_scaling_but_not_its_columns():
     plans, data = plan(recipe="lat-long", data=table(**wavy()))
     assert (data.request.scaling, plans["plain"].target_unit, data.x.shape[1]) == ("linear", 0, 2)

@@ -13,8 +13,9 @@ import train_dnn
 import train_linear
 from conftest import fit, metrics, plan, table
 from rowfit.errors import Caution, Diverged
-from rowfit.learn.examples import Examples
-from rowfit.learn.held_out import HeldOut
+from rowfit.train import ensemble
+from rowfit.train.scoring import HeldOut
+from rowfit.train.training_set import TrainingSet
 
 both = pytest.mark.parametrize("trainer", [train_dnn, train_linear])
 
@@ -28,6 +29,10 @@ def check(model, rows):
     result = model.predict(rows)
     errors, covered = result.prediction - rows.y, rows.y.between(result.lower, result.upper)
     return result.assign(error=errors, covered=covered, width=result.upper - result.lower)
+
+
+def held_out(y, prediction):
+    return HeldOut(pd.DataFrame({"target": y, "prediction": prediction, "cluster": range(len(y))}))
 
 
 def rmse(result):
@@ -137,8 +142,9 @@ def test_a_members_category_means_hold_nothing_of_the_fold_that_it_holds_out(sho
     rows["y"] += rng.normal(0, 200, shops)[shop]
 
     def means(rows):
-        examples = Examples(plan(data=rows, target="y", test_size=0)[1], 5, True, True)
-        return examples.inputs.means[..., 0], examples.folds.trains
+        plans, data = plan(data=rows, target="y", test_size=0)
+        training = TrainingSet(data, plans["sharp"])
+        return training.inputs.means[..., 0], training.folds.trains
 
     before, trains = means(rows)
     after, _ = means(rows.assign(y=rows.y + rng.normal(0, 100, 900) * ~trains[:, 0]))
@@ -205,13 +211,13 @@ def test_skewed_errors_get_lopsided_intervals_that_cover_every_fifth(trainer):
 def test_the_doubt_of_an_rmse_covers_the_true_one(rows):
     rng = np.random.default_rng(0)
     ranges = np.array(
-        [HeldOut(np.zeros(rows), rng.normal(0, 3, rows)).rmse_range() for _ in range(2000)]
+        [held_out(np.zeros(rows), rng.normal(0, 3, rows)).rmse_range() for _ in range(2000)]
     )
     assert ((ranges[:, 0] < 3) & (ranges[:, 1] > 3)).mean() == pytest.approx(0.96, abs=0.025)
 
 
 def test_the_figures_are_the_textbook_ones():
-    figures = HeldOut(np.array([1.0, 2, 3, 6]), np.array([2.0, 2, 2, 8])).figures()
+    figures = held_out(np.array([1.0, 2, 3, 6]), np.array([2.0, 2, 2, 8])).figures()
     expected = {"rmse": 1.5**0.5, "mae": 1, "bias": 0.5, "r_squared": 1 - 6 / 14}
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
 
@@ -286,14 +292,14 @@ def test_a_trend_that_crosses_a_guessed_limit_is_cautioned_and_covered(trainer, 
 
 
 def test_a_trial_that_diverges_is_said(monkeypatch):
-    fit = train_dnn.fit
+    fit = ensemble.fit
 
-    def diverge_on_fewer_rows(plans, data, *more):
+    def diverge_on_fewer_rows(fit_team, plans, data, *more):
         if len(data.y) < 1000:
             raise Diverged("It blew up.")
-        return fit(plans, data, *more)
+        return fit(fit_team, plans, data, *more)
 
-    monkeypatch.setattr(train_dnn, "fit", diverge_on_fewer_rows)
+    monkeypatch.setattr(ensemble, "fit", diverge_on_fewer_rows)
     found = train(train_dnn, days(lambda day: 100)[0], recipe="adam", steps=9)[1]["findings"]
     assert "It blew up." in found["untried"]
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import visualize
 from conftest import table, wavy
-from rowfit.explain import plots
+from rowfit.report import plots
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Telling people about a run: scores, diagnosis, pictures and TensorBoard."""
+"""Numbers about a model: scores, importance, effects, Shapley values and the diagnosis."""

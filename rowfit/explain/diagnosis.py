@@ -1,26 +1,24 @@
 """Why a run went wrong: the checks. Their words are in findings.py."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rowfit import least_squares
 from rowfit.explain import layers, units
 from rowfit.explain.findings import Finding, finding, score_finding
-from rowfit.learn.held_out import HeldOut
-from rowfit.least_squares import Solution, rmse
 from rowfit.prepare.columns import Date, Number
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.evidence import singled_out
-from rowfit.text import listed, number, quote
-from rowfit.trials import Outcome
+from rowfit.support import least_squares
+from rowfit.support.least_squares import Solution
+from rowfit.support.stats import evenly, ranks, rmse, some_of, z_scores
+from rowfit.support.text import listed, number, quote
+from rowfit.train.ensemble import Ensemble
+from rowfit.train.trials import Outcome
 
-if TYPE_CHECKING:
-    from rowfit.assembly import Fit
-
-Plan = Mapping[str, Any]  # a team's settings
 APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test RMSE
 EXACT = 0.999  # R²
 MOST_ROWS, MOST_NUMBERS = 10_000, 100  # that are searched for products and for other units
@@ -28,45 +26,66 @@ DOMINANT = 0.9  # one row's share of the squared error
 
 
 def of_network(
-    fit: "Fit", validation: HeldOut, plan: Plan, mean: float, line: float
-) -> Iterator[Finding]:
-    """`plan` is the leading team's; `mean` and `line` are the baselines' validation RMSE."""
-    examples, team, gentler = fit.examples, fit.leader, plan["learning_rate"] / 10
+    outcome: Outcome[Ensemble], data: Dataset, exact: Solution, mean: float, line: float
+) -> dict[str, str]:
+    """`exact` is least squares on the training rows. `mean` and `line` are validation RMSEs."""
+    score = outcome.scores["validation"].without_slips.rmse
+    of_training = _of_training(outcome.fit, score, mean, line)
+    return dict(chain(of_training, _of_scores(outcome, data), of_table(data, exact)))
+
+
+def of_line(
+    outcome: Outcome[Any],
+    data: Dataset,
+    exact: Solution,
+    descended: np.ndarray,  # descent's θ
+    epochs: int,
+    mean: float,  # the leave-one-out RMSE of the mean
+) -> dict[str, str]:
+    score = outcome.scores["validation"].without_slips.rmse
+    of_descent = _of_descent(data, exact, descended, epochs, score, mean)
+    return dict(chain(of_descent, _of_scores(outcome, data), of_table(data, exact)))
+
+
+def _of_training(fit: Ensemble, score: float, mean: float, line: float) -> Iterator[Finding]:
+    training, team, plan = fit.training, fit.leader, fit.leader.plan
+    gentler = plan.learning_rate / 10
     share = fit.held_out.prediction.std() / (fit.held_out.y.std() or 1)
     if share < 0.1:
         yield finding("constant", share=share, rate=gentler)
-    if validation.rmse > 0.98 * mean:
-        yield score_finding("mean", validation.rmse, mean)
-    elif validation.rmse > 0.99 * line or fit.linear_share > 0.8:
-        yield score_finding("linear", validation.rmse, line)
-    learned = team.watched[examples.folds.learned[team.watched]]
-    if team.train_rmse[-1] > 0.95 * examples.y[learned].std() and line < 0.9 * mean:
+    if score > 0.98 * mean:
+        yield score_finding("mean", score, mean)
+    elif score > 0.99 * line or fit.weights.get("ridge regression", 0) > 0.8:
+        yield score_finding("linear", score, line)
+    learned = team.watched[training.folds.learned[team.watched]]
+    if team.train_rmse[-1] > 0.95 * training.y[learned].std() and line < 0.9 * mean:
         yield score_finding("stalled", team.train_rmse[-1], line)
 
-    rows = team.watched[:: 1 + len(team.watched) // 1000]
-    inputs = team.team.arguments(examples.inputs.take(rows))
+    rows = evenly(team.watched, 1000)
+    inputs = team.team.arguments(training.inputs.take(rows))
     sizes = np.sqrt(np.mean(inputs[0].astype(float) ** 2, axis=0))
-    if not plan["standardize"] and not 0.01 < sizes.max() < 20:
+    if not plan.standardize and not 0.01 < sizes.max() < 20:
         yield finding("inputs", low=number(sizes.min(), 2), high=number(sizes.max(), 2))
-    target = team.team.scale.apply(examples.y[rows])
-    if plan["target_unit"] and (rmse(target) > 10 or target.std() < 0.01):
+    target = team.team.scale.apply(training.y[rows])
+    if plan.target_unit and (rmse(target) > 10 or target.std() < 0.01):
         yield finding("target", size=number(rmse(target), 3))
     if layers.mixes_rows(team.team.graph, inputs):
         yield finding("mixing")
     saturated, dead = layers.stuck_shares(team.network, inputs)
     if saturated > 0.2:
         yield finding("saturated", share=saturated, rate=gentler)
-    is_pruned = plan["weight_decay"] and validation.rmse < line  # Decay switches spare units off.
+    is_pruned = plan.weight_decay and score < line  # Decay switches spare units off.
     if dead > 0.5 and not is_pruned:
         yield finding("dead", share=dead, rate=gentler)
-    yield from _of_curves(fit, plan, min(mean, line))
+    yield from _of_curves(fit, min(mean, line))
 
 
-def _of_curves(fit: "Fit", plan: Plan, baseline: float) -> Iterator[Finding]:
-    team = fit.leader
-    curve, best = np.array(team.validation_rmse), int(np.argmin(team.validation_rmse))
+def _of_curves(fit: Ensemble, baseline: float) -> Iterator[Finding]:
+    team, plan = fit.leader, fit.leader.plan
+    curve = np.array(team.validation_rmse)
+    best = int(curve.argmin())
     # Keeping the best weights repairs a mild case, so then only a severe one is worth a word.
-    limit = 1.25 if plan["keep_best"] else 1.1
+    limit = 1.25 if plan.keep_best else 1.1
     rose = all(t.validation_rmse[-1] > limit * min(t.validation_rmse) for t in fit.histories)
     # It can also be over before the first pause, and then there are no good weights to keep.
     at_once = all(
@@ -79,22 +98,21 @@ def _of_curves(fit: "Fit", plan: Plan, baseline: float) -> Iterator[Finding]:
             best=number(curve[best]),
             last=number(curve[-1]),
             training=number(team.train_rmse[-1]),
-            kept="The best weights were kept, but less may do better. " * plan["keep_best"],
+            kept="The best weights were kept, but less may do better. " if plan.keep_best else "",
             steps=max(1, team.steps[best] // 2),
         )
     # A falling learning rate flattens the end of any curve, so then look further back.
-    since = max(0, int(len(curve) * (0.75 if plan["schedule"] == "constant" else 0.6)) - 1)
+    since = max(0, int(len(curve) * (0.75 if plan.schedule == "constant" else 0.6)) - 1)
     gain = 1 - curve[-1] / (curve[: since + 1].min() or 1)
-    worth_it = curve[-1] > 0.1 * fit.examples.y.std()  # A noiseless table improves for ever.
+    worth_it = curve[-1] > 0.1 * fit.training.y.std()  # A noiseless table improves for ever.
     if gain > 0.1 and worth_it and curve[-1] < 1.01 * curve[best]:
         evidence = f"the held-out RMSE fell by {gain:.0%} after step {team.steps[since]:,}"
         yield finding("improving", evidence=evidence, flag=f"--steps {10 * team.steps[-1]}")
 
 
-def of_line(
+def _of_descent(
     data: Dataset, exact: Solution, descended: np.ndarray, epochs: int, score: float, mean: float
 ) -> Iterator[Finding]:
-    """`score` and `mean` are the leave-one-out RMSE of the line and of the mean."""
     tied = [data.encoder.features[j].name for j in np.flatnonzero(exact.collinear())]
     if len(exact.theta) > exact.rows:
         yield finding("wide", count=len(exact.theta), rows=exact.rows)
@@ -109,9 +127,10 @@ def of_line(
         yield finding("improving", evidence=evidence, flag=f"--epochs {10 * epochs}")
 
 
-def of_outcome(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
+def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
     """Whether the held-out scores agree with each other."""
-    validation, test = outcome.scores["validation"], outcome.scores.get("test")
+    parts = {name: held.without_slips for name, held in outcome.scores.items()}
+    validation, test = parts["validation"], parts.get("test")
     forward = outcome.trials.get("forward") if data.request.time_column else None
     is_explained = forward and forward.is_clearly_worse  # The test rows lie further ahead.
     if test and not is_explained and validation.rmse + test.rmse > 1e-6 * data.y.std():
@@ -121,7 +140,7 @@ def of_outcome(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
             worst = (higher.errors**2).max() / (higher.errors**2).sum()
             scores = {"validation": number(validation.rmse), "test": number(test.rmse)}
             yield finding("apart", **scores, rows=len(higher.y), worst=worst)
-    for part in outcome.scores.values():
+    for part in parts.values():
         squares = part.errors**2
         if len(squares) >= 50 and squares.max() > DOMINANT * squares.sum() > 1e-9 * part.y.var():
             row, share = squares.argmax(), squares.max() / squares.sum()
@@ -129,8 +148,9 @@ def of_outcome(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
             yield finding("dominant", share=share, actual=actual, predicted=predicted)
     for name, trial in outcome.trials.items():
         if trial.is_clearly_worse:
-            figures = {"score": number(trial.rows.rmse), "usual": number(trial.usual.rmse)}
-            bias = number(trial.rows.errors.mean(), 3)
+            tried, usual = trial.held_out.without_slips, trial.usual.without_slips
+            figures = {"score": number(tried.rmse), "usual": number(usual.rmse)}
+            bias = number(tried.errors.mean(), 3)
             yield finding(name, column=trial.column, bias=bias, **figures)
     if outcome.failed:
         yield finding("untried", reason=outcome.failed[0])
@@ -138,13 +158,13 @@ def of_outcome(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
 
 def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
     """`line` is least squares on the training rows."""
-    rows = np.flatnonzero(data.split.train)[:: 1 + data.split.train.sum() // 20_000]
+    rows = some_of(data.split.train)
     y, features = data.y[rows], data.encoder.features
 
     if len(y) > 20 and len(data.encoder.columns) > 1:
         # Ranks catch a rescaled or logged copy of the target, as well as a plain one.
-        ranks = _scored_ranks(y)
-        likeness = np.abs([np.mean(_scored_ranks(column) * ranks) for column in data.x[rows].T])
+        of_target = z_scores(ranks(y))
+        likeness = np.abs([np.mean(z_scores(ranks(own)) * of_target) for own in data.raw[rows].T])
         dates = {column.name for column in data.encoder.columns if isinstance(column, Date)}
         # Steady growth is no leak, and nor is a patient whose earlier rows tell the next.
         likeness[[f.column in dates or f.role == "mean" for f in features]] = 0
@@ -199,9 +219,9 @@ def _of_extremes(data: Dataset) -> Iterator[Finding]:
 def _in_another_unit(data: Dataset) -> Iterator[Finding]:
     """Rows that no gap sets apart, as when some weights are in pounds and the rest in kilograms."""
     rows = np.flatnonzero(~data.split.test)[:MOST_ROWS]
-    if data.x.shape[1] > min(MOST_NUMBERS, len(rows) / 10):
+    if data.raw.shape[1] > min(MOST_NUMBERS, len(rows) / 10):
         return
-    if not (found := units.find(data.encoder.unscale(data.x[rows]), data.y[rows])):
+    if not (found := units.find(data.raw[rows], data.y[rows])):
         return
     strays, place, factor = found
     name = data.encoder.target if place is None else data.encoder.features[place].column
@@ -226,17 +246,19 @@ def _shift(data: Dataset, train: np.ndarray) -> Iterator[Finding]:
     columns = {data.encoder.target: data.y}
     for j, feature in enumerate(data.encoder.features):
         if feature.column != data.request.time_column and feature.role != "mean":
-            columns[feature.name] = data.x[:, j]
+            columns[feature.name] = data.raw[:, j]
     is_random = not (data.request.time_column or data.request.group_column)
-    gaps, least = [], 0.5 if data.request.group_column else 0.2  # Groups always differ a bit.
+    least = 0.5 if data.request.group_column else 0.2  # Groups always differ a bit.
+    gaps = []
     for part, mask in (("validation", data.split.validation), ("test", data.split.test)):
         is_another_file = part == "test" and data.request.test_data is not None
         if mask.any() and (is_another_file or not is_random):  # Random rows differ only by chance.
-            held = np.flatnonzero(mask)[:: 1 + mask.sum() // 5000]
+            held = some_of(mask, 5000)
             gap, name = max((_gap(v[train], v[held]), name) for name, v in columns.items())
             # Chance alone gives some column a gap this wide in one run in ten thousand.
             chance = np.sqrt(np.log(2e4 * len(columns)) / 2 * (1 / len(train) + 1 / len(held)))
-            gaps += [(gap, part, name)] if gap > max(least, chance) else []
+            if gap > max(least, chance):
+                gaps.append((gap, part, name))
     if gaps:
         gap, part, name = max(gaps)
         yield finding("shift", gap=gap, part=part, name=name)
@@ -244,13 +266,6 @@ def _shift(data: Dataset, train: np.ndarray) -> Iterator[Finding]:
 
 def _gap(a: np.ndarray, b: np.ndarray) -> float:
     """Kolmogorov and Smirnov's statistic, without the second that scipy.stats takes to load."""
-    a, b, both = np.sort(a), np.sort(b), np.sort(np.concatenate([a, b]))
-    return np.abs(
-        a.searchsorted(both, "right") / len(a) - b.searchsorted(both, "right") / len(b)
-    ).max()
-
-
-def _scored_ranks(values: np.ndarray) -> np.ndarray:
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[codes]
-    return (ranks - ranks.mean()) / (ranks.std() or 1)
+    both = np.sort(np.concatenate([a, b]))
+    shares = [np.sort(own).searchsorted(both, "right") / len(own) for own in (a, b)]
+    return float(np.abs(shares[0] - shares[1]).max())

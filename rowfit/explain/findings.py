@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from rowfit.explain.printing import say
-from rowfit.text import number
+from rowfit.support.text import number
 
 Finding = tuple[str, str]  # its name and its words
 
@@ -87,10 +86,3 @@ def finding(kind: str, /, **evidence: Any) -> Finding:
 
 def score_finding(kind: str, score: float, baseline: float) -> Finding:
     return finding(kind, score=number(score), baseline=number(baseline))
-
-
-def show(findings: dict[str, str]) -> None:
-    print("Diagnosis:" if findings else "Diagnosis: nothing looks wrong.")
-    for sentence in findings.values():
-        say(f"- {sentence}")
-    print()

@@ -14,7 +14,8 @@ def stuck_shares(network: Any, inputs: Sequence[np.ndarray]) -> tuple[float, flo
 
     Both mean a flat activation, through which no gradient passes.
     """
-    h, saturated, dead = network.entrance(*inputs), 0.0, 0.0
+    h = network.input_layer(*inputs)
+    saturated = dead = 0.0
     for layer in network.layers[:-1]:
         if any(layer is dense for dense in network.dense_layers):
             z = layer.before_activation(h)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rowfit import least_squares
+from rowfit.support import least_squares
+from rowfit.support.stats import z_scores
 
 TRUSTED, ROUNDS = 0.7, 8  # A line is fitted again and again to this share of best-fitting rows.
 NEARLY_STRAY, STRAY = 3, 5  # times the usual error
@@ -16,7 +17,7 @@ def find(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, int | None, float] |
     A cell that is k times too large gives an error in proportion to the cell itself.
     """
     # Wrong cells can hold a line away from the right ones, so also start from the central rows.
-    remoteness = np.abs((x - np.median(x, axis=0)) / (x.std(axis=0) + 1e-300)).max(axis=1)
+    remoteness = np.abs(z_scores(x) - np.median(z_scores(x), axis=0)).max(axis=1)
     fits = [_trimmed_fit(x, y, doubt) for doubt in (np.zeros(len(y)), remoteness)]
     errors, slopes = min(fits, key=lambda fit: _usual(fit[0]))
     noise = _usual(errors) + 1e-6 * y.std()

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rowfit.explain import readback
-from rowfit.least_squares import rmse
 from rowfit.prepare import mixing
-from rowfit.prepare.columns import Date, TimeOfDay
+from rowfit.prepare.columns import Category, Date, TimeOfDay
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
-from rowfit.prepare.split import TEST, TRAIN, VALIDATION
-from rowfit.trials import Outcome
+from rowfit.support.stats import bin_edges, bin_rows, ranks, rmse
+from rowfit.train.trials import Outcome
 
 MOST_COLUMNS, LEAST_ROWS, RANGES = 60, 20, 5
 CHANCE = 0.05  # that any segment is named, where all are alike
@@ -34,30 +32,18 @@ class Segment:
 
 
 def held_out_rows(outcome: Outcome[Any], data: Dataset, validation: str) -> pd.DataFrame:
-    """Indexed by the table's rows, and a slip by -1. A line holds out every row, one at a time."""
-    parts = []
-    for name, held in outcome.scores.items():
-        code = TEST if name == "test" else VALIDATION if validation == "validation" else TRAIN
-        rows = np.flatnonzero(data.split.part == code)
-        sets = [(held, data.table.lines[rows], rows)]
-        if name in outcome.slips:
-            lines = data.slips.table.lines[data.slips.split.part == code]
-            sets.append((outcome.slips[name], lines, np.full(len(lines), -1)))
-        for own, lines, index in sets:
-            assert own.bounds is not None
-            columns = {"line": lines, "target": own.y, "prediction": own.prediction}
-            columns |= {"lower": own.bounds[0], "upper": own.bounds[1]}
-            part = name if name == "test" else validation
-            parts.append(pd.DataFrame(columns, index).assign(part=part))
-    held = pd.concat(parts)
+    """The rows of the validation and test scores, by line, each with its part."""
+    held = pd.concat(
+        own.rows.assign(part=name if name == "test" else validation)
+        for name, own in outcome.scores.items()
+    )
     is_another_file = (held.part == "test") & (data.request.test_data is not None)
     return held.iloc[np.lexsort([held.line, is_another_file])]
 
 
 def coverage_by_fifth(held: pd.DataFrame) -> list[list[float]]:
     """For each fifth of the predictions: its lowest and highest, rows, coverage and mean width."""
-    ranked = held.sort_values("prediction", kind="stable")
-    fifths = (ranked.iloc[rows] for rows in np.array_split(range(len(held)), min(5, len(held))))
+    fifths = (held.iloc[rows] for rows in bin_rows(held.prediction.to_numpy(), 5))
     return [
         [
             *own.prediction.iloc[[0, -1]],
@@ -71,14 +57,18 @@ def coverage_by_fifth(held: pd.DataFrame) -> list[list[float]]:
 
 def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[Segment]:
     """The levels and ranges whose error or bias is large beyond chance, the worst first."""
-    x, errors = data.x[held.index], (held.prediction - held.target).to_numpy()
+    rows = held.index.to_numpy()
+    table, raw = data.table.take(rows), data.raw[rows]
+    errors = (held.prediction - held.target).to_numpy()
     names = list(dict.fromkeys([*leading, *mixing.originals(data.encoder)]))[:MOST_COLUMNS]
-    cuts = [cut for name in names for cut in _cuts(data.encoder, x, name)]
-    cuts = [cut for cut in cuts if LEAST_ROWS <= cut[1].sum() <= len(x) - LEAST_ROWS]
+    shown = {name: data.encoder.shown(name, table, raw) for name in names}
+    cuts = [cut for name, values in shown.items() for cut in _cuts(data.encoder, name, values)]
+    cuts = [cut for cut in cuts if LEAST_ROWS <= cut[1].sum() <= len(raw) - LEAST_ROWS]
     if not cuts or rmse(errors) <= 1e-6 * held.target.std():
         return []
     surprise = NormalDist().inv_cdf(1 - CHANCE / (3 * len(cuts)))  # Bonferroni, for three tails
-    sizes, overall, found = pd.Series(np.abs(errors)).rank().to_numpy(), rmse(errors), []
+    sizes, overall = ranks(np.abs(errors)), rmse(errors)
+    found = []
     for label, rows in cuts:
         own, bias = rmse(errors[rows]), float(errors[rows].mean())
         is_worse = own > WORSE * overall and _z(sizes, rows) > surprise
@@ -95,27 +85,27 @@ def _z(values: np.ndarray, rows: np.ndarray) -> float:
     return float((values[rows].mean() - values[~rows].mean()) / (error or np.inf))
 
 
-def _cuts(encoder: Encoder, x: np.ndarray, name: str) -> Iterator[tuple[str, np.ndarray]]:
+def _cuts(encoder: Encoder, name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """A column's levels, or its fifths and its blanks: each one's label and rows."""
-    if (labels := readback.levels(encoder, x, name)) is not None:
-        codes, levels = pd.factorize(labels)
-        yield from ((f"{name}: {level}", codes == code) for code, level in enumerate(levels))
+    column = encoder.column(name)
+    if isinstance(column, Category) and column.has_flags:
+        yield from ((f"{name}: {column.spell(code)}", values == code) for code in np.unique(values))
         return
-    values = mixing.numbers(encoder, x, name)
+    has_flagged = not isinstance(column, Category) and column.apart
+    yield f"{name}: blank or flagged" if has_flagged else f"{name}: blank", np.isnan(values)
     known = values[~np.isnan(values)]
-    yield f"{name}: blank", np.isnan(values)
     edges = np.unique(known)
     if len(edges) > RANGES:
-        edges = np.unique(np.quantile(known, np.arange(RANGES) / RANGES, method="lower"))
-    is_time = isinstance(encoder.column(name), Date | TimeOfDay)
-    under, more = ("before", "later") if is_time else ("under", "more")
-    spelled = [readback.spell(encoder, name, edge) for edge in edges]
-    for k, (low, high) in enumerate(pairwise([*edges, np.inf])):
+        edges = bin_edges(known, RANGES, method="lower")[:-1]
+    under, more = ("before", "later") if isinstance(column, Date | TimeOfDay) else ("under", "more")
+    for low, high in pairwise([*edges, np.inf]):
         rows = (low <= values) & (values < high)
         if np.ptp(values[rows]) == 0:
-            label = spelled[k]
+            label = column.spell(low)
         elif high == np.inf:
-            label = f"{spelled[k]} or {more}"
+            label = f"{column.spell(low)} or {more}"
+        elif low == edges[0]:
+            label = f"{under} {column.spell(high)}"
         else:
-            label = f"{spelled[k]} to " * (k > 0) + f"{under} {spelled[k + 1]}"
-        yield f"{readback.measure(encoder, name)}: {label}", rows
+            label = f"{column.spell(low)} to {under} {column.spell(high)}"
+        yield f"{encoder.caption(name)}: {label}", rows

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rowfit.prepare.level_means import held_out_means, level_means
 from rowfit.prepare.words import Words
+from rowfit.support.text import brief
 from rowfit.table import Values, suffix_key, truth_of
 
 MAX_LEVELS = 40  # A category with more is described by each level's mean target.
@@ -105,10 +106,13 @@ class Number:
             yield Part(" (blank)", "blank", unknown.astype(float))
 
     def label(self, value: float) -> str:
-        return "=" + spell(value, self.kind)
+        return "=" + exactly(value, self.kind)
 
     def parts(self, numbers: np.ndarray) -> Iterator[Part]:
         yield Part("", "value", numbers)
+
+    def spell(self, value: float, digits: int = 4) -> str:
+        return "blank" if np.isnan(value) else brief(value, digits)
 
 
 @dataclass(frozen=True)
@@ -157,6 +161,9 @@ class Date(Number):
             if cycle == "week":  # Dates are days since 1 January 1970, a Thursday.
                 yield Part(" (weekend)", "flag", np.floor((numbers + 3) % 7 / 5))
 
+    def spell(self, value: float, digits: int = 4) -> str:
+        return "blank" if np.isnan(value) else str(np.datetime64(int(np.floor(value + 0.01)), "D"))
+
 
 @dataclass(frozen=True)
 class TimeOfDay(Number):
@@ -167,6 +174,9 @@ class TimeOfDay(Number):
     def parts(self, numbers: np.ndarray) -> Iterator[Part]:
         yield Part("", "value", numbers)
         yield from _cycle(numbers / (24 * 60), "day")
+
+    def spell(self, value: float, digits: int = 4) -> str:
+        return "blank" if np.isnan(value) else "{:02}:{:02}".format(*divmod(round(value), 60))
 
 
 @dataclass(frozen=True)
@@ -182,6 +192,16 @@ class Category:
     @property
     def sources(self) -> list[str]:
         return [self.name]
+
+    @property
+    def has_flags(self) -> bool:
+        return self.flagged > 0 and len(self.levels) > 1
+
+    def spell(self, value: float, digits: int = 4) -> str:
+        """A level by its code. Without flags, a mean target."""
+        if not self.has_flags:
+            return brief(value, digits)
+        return [*self.levels[: self.flagged], "(rare)", "(new)"][int(value)] or "(blank)"
 
     def fit(self, values: Values, target: np.ndarray, most_flags: int | None = None) -> "Category":
         """With more than `most_flags` levels, it gets no flags at all."""
@@ -273,7 +293,7 @@ def is_often(rows: np.ndarray) -> bool:
     return bool(rows.sum() >= max(OFTEN[0], OFTEN[1] * len(rows)))
 
 
-def spell(value: float, kind: str) -> str:
+def exactly(value: float, kind: str) -> str:
     """A number or date, exactly."""
     if kind == "date":
         return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")

@@ -7,63 +7,69 @@ from pathlib import Path
 import numpy as np
 
 from rowfit.errors import InputError, require
-from rowfit.prepare import groups, split
+from rowfit.prepare import groups
 from rowfit.prepare.choosing import Choice
+from rowfit.prepare.columns import Date
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.request import Request
 from rowfit.prepare.screening import Extreme, Screened
-from rowfit.prepare.split import PARTS, TEST, Split
+from rowfit.prepare.split import PARTS, TEST, VALIDATION_SIZE, Split
+from rowfit.support.text import listed
 from rowfit.table import Table
-from rowfit.text import listed
+
+NO_ROWS = np.empty(0, int)
 
 
 @dataclass(frozen=True)
-class Slips:
-    """The rows whose target is a slip. Nothing learns from them, but they are scored."""
+class Rows:
+    """Rows as they were read, and which part each is in."""
 
     table: Table
     split: Split
 
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        return Rows(self.table.take(rows), self.split.take(rows))
+
+    def append(self, other: "Rows") -> "Rows":
+        return Rows(self.table.append(other.table), self.split.append(other.split))
+
 
 @dataclass(frozen=True)
-class Dataset:
-    table: Table  # the raw columns
-    choice: Choice  # which of them to learn from
-    split: Split
+class Dataset(Rows):
+    choice: Choice  # which columns to learn from
     encoder: Encoder
-    x: np.ndarray  # [rows, features], scaled
+    raw: np.ndarray  # [rows, features], in the columns' own units
     request: Request  # the settings of normalize.py that made it
-    slips: Slips
+    slips: Rows  # Their target is a slip, so nothing learns from them. But they are scored.
     extremes: list[Extreme] = field(default_factory=list)  # the values that stand apart
     seconds: float = 0.0  # how long splitting and scaling took
-    lacks_labels: bool = False  # In formats 1 and 2, texts and large categories are only in `x`.
+    lacks_labels: bool = False  # In formats 1 and 2, texts and large categories are only in `raw`.
 
     @staticmethod
     def of(
-        table: Table, choice: Choice, rows: Split, encoder: Encoder, request: Request
+        screened: Screened, split: Split, choice: Choice, encoder: Encoder, request: Request
     ) -> "Dataset":
-        x, y = encoder.transform(table), table.values[encoder.target]
-        for j, column in encoder.by_mean().items():  # A row's mean must not hold its own target.
-            feature = encoder.features[j]
-            means = column.held_out(
-                feature.suffix, table.values, y, rows.blocks, rows.train[:, None]
-            )
-            x[:, j] = feature.scale.apply(means[:, 0])
-        return Dataset(table, choice, rows, encoder, x, request, no_slips(table, rows))
+        rows = Rows(screened.table, split)
+        slips = rows.take(screened.slips)
+        fitted = screened.fitted(encoder.target)
+        if not fitted.all():
+            rows = rows.take(fitted)
+        table, split = rows.table, rows.split
 
-    @staticmethod
-    def of_screened(
-        screened: Screened, choice: Choice, rows: Split, encoder: Encoder, request: Request
-    ) -> "Dataset":
-        table, target = screened.table, request.target
-        slips = Slips(table.take(screened.slips), rows.take(screened.slips))
-        if not (fitted := screened.fitted(target)).all():
-            table, rows = table.take(fitted), rows.take(fitted)
         # predict.py must excuse the same rows from its score, also for a code of the test file.
-        reading = replace(encoder.readings[target], missing=table.readings[target].missing)
-        encoder = replace(encoder, readings=encoder.readings | {target: reading})
-        data = Dataset.of(table, choice, rows, encoder, request)
-        return replace(data, slips=slips, extremes=screened.extremes)
+        codes = table.readings[encoder.target].missing
+        reading = replace(encoder.readings[encoder.target], missing=codes)
+        encoder = replace(encoder, readings=encoder.readings | {encoder.target: reading})
+
+        raw = encoder.transform(table)
+        means = encoder.held_out_means(table, split.blocks, split.train[:, None])
+        encoder.put_means(raw, means[:, 0])  # A row's mean must not hold its own target.
+        return Dataset(table, split, choice, encoder, raw, request, slips, screened.extremes)
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        """[rows, features], scaled."""
+        return self.encoder.scale(self.raw)
 
     @property
     def y(self) -> np.ndarray:
@@ -76,38 +82,43 @@ class Dataset:
         return ~self.split.test | (self.request.test_data is None)
 
     @cached_property
+    def has_slip(self) -> np.ndarray:
+        """[rows]: whether some feature's cell is a slip, and so counts as blank."""
+        found = np.zeros(len(self.y), bool)
+        for name, rule in self.choice.ordinary.items():
+            found |= rule.is_slip(self.table.values[name])
+        return found
+
+    @cached_property
     def groups(self) -> np.ndarray | None:
         """Each row's label, if groups of rows are held out whole."""
         return groups.together(self.table, self.choice) if self.choice.grouped_by else None
 
+    @property
+    def time_column(self) -> str | None:
+        """The one asked for, or else the date that ends latest: a sale's rather than a birth's."""
+        encoder = self.encoder
+        dates = [column.name for column in encoder.columns if isinstance(column, Date)]
+        ends = {name: encoder.features[encoder.groups[name][0]].high for name in dates}
+        return self.request.time_column or max(ends, key=ends.__getitem__, default=None)
+
     def encode(self, encoder: Encoder, rows: np.ndarray) -> tuple[Table, np.ndarray]:
-        """`rows` raw, and as the encoder makes them of new rows."""
+        """`rows` as they were read, and as the encoder makes them of new rows."""
         table = self.table.take(rows)
         is_lost = self.lacks_labels and encoder is self.encoder
-        return table, self.x[rows] if is_lost else encoder.transform(table)
+        return table, self.raw[rows] if is_lost else encoder.transform(table)
 
     def only(self, rows: np.ndarray, refit: bool = True) -> "Dataset":
         """`rows` as a table of their own, split at random and with no test rows."""
-        request = replace(self.request, test_data=None, time_column=None, validation_size=None)
+        request = self.request.but(test_data=None, time_column=None, validation_size=None)
         table = self.table.take(rows)
-        order = split.shuffled(groups.together(table, self.choice), request.split_seed)
-        part = split.split_rows(order, split.VALIDATION_SIZE * self.split.validation.any(), 0)
-        own = Split(part, split.deal_blocks(order, part))
+        validation_size = VALIDATION_SIZE if self.split.validation.any() else 0
+        together = groups.together(table, self.choice)
+        split = Split.of(together, request.split_seed, validation_size, test_size=0)
         if self.lacks_labels or not refit:
-            return replace(self, table=table, split=own, x=self.x[rows], request=request)
-        encoder = Encoder.fit(
-            table, own.train, self.choice, request.scaling, request.column_scaling
-        )
-        return Dataset.of(table, self.choice, own, encoder, request)
-
-    def check_for_network(self) -> None:
-        train, validation = self.split.train.sum(), self.split.validation.sum()
-        require(
-            train >= 5 and validation >= 2,
-            f"A network needs at least 5 training and 2 validation rows, and this split leaves "
-            f"{train} and {validation}: too few. Try train_linear.py, or another "
-            "--validation-size.",
-        )
+            return replace(self, table=table, split=split, raw=self.raw[rows], request=request)
+        encoder = Encoder.fit(table, split.train, self.choice, request)
+        return Dataset.of(Screened.as_it_is(table), split, self.choice, encoder, request)
 
     def sizes(self) -> str:
         counts = zip(np.bincount(self.split.part, minlength=3), PARTS, strict=True)
@@ -120,14 +131,10 @@ class Dataset:
         )
 
 
-def no_slips(table: Table, rows: Split) -> Slips:
-    none = np.empty(0, int)
-    return Slips(table.take(none), rows.take(none))
-
-
-def with_test_rows(
-    table: Table, rows: Split, encoder: Encoder, request: Request
+def with_test_file(
+    table: Table, split: Split, encoder: Encoder, request: Request
 ) -> tuple[Table, Split]:
+    """With the rows of --test-data, read as new rows would be."""
     source = request.test_data
     name = source.name if isinstance(source, Path) else "test_data"
     sheet = request.open(source, names=encoder.expected_names)
@@ -143,7 +150,5 @@ def with_test_rows(
         where = f"{test.line_word} {listed(test.lines[~known], 3)}"
         notes.append(f"Left out {(~known).sum():,} row(s) with no target ({where}).")
     table = replace(table, notes=table.notes + [f"{name}: {note}" for note in notes])
-    part, blocks = np.full(known.sum(), TEST), np.full(known.sum(), -1)
-    return table.append(test.take(known)), Split(
-        np.append(rows.part, part), np.append(rows.blocks, blocks)
-    )
+    tested = Split(np.full(known.sum(), TEST), np.full(known.sum(), -1))
+    return table.append(test.take(known)), split.append(tested)

@@ -1,29 +1,46 @@
-"""All that training learns about the columns: from cells to the scaled matrix, always alike."""
+"""All that training learns about the columns: from cells to a matrix of numbers, always alike."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
 from rowfit.errors import require
-from rowfit.prepare.choosing import Choice
-from rowfit.prepare.columns import (
-    Category,
-    Column,
-    Date,
-    Number,
-    Ordinary,
-    Product,
-    Ratio,
-    TimeOfDay,
-)
-from rowfit.prepare.features import Feature, fit_features, fit_labels, flag_limit, unfitted
-from rowfit.prepare.scaling import Scale
-from rowfit.prepare.words import Words
+from rowfit.prepare import columns
+from rowfit.prepare.choosing import ID, Choice
+from rowfit.prepare.columns import MAX_LEVELS, Category, Column, Date, Number, TimeOfDay
+from rowfit.prepare.request import Request
+from rowfit.prepare.scaling import Scale, fit_scale
+from rowfit.prepare.words import Words, are_telling
+from rowfit.support.files import free_name
+from rowfit.support.stats import skew
+from rowfit.support.text import listed
 from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
-from rowfit.text import listed
+
+FLAGS, FLAG_CELLS = 400, 5_000_000  # A table may have flags up to either limit.
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the matrix."""
+
+    name: str
+    column: str  # the Column that it comes from
+    suffix: str  # which of that column's Parts it is
+    role: str
+    fill: float  # stands in for a blank
+    low: float  # the training range and skew, before scaling
+    high: float
+    skew: float
+    scale: Scale
+
+    @property
+    def range(self) -> np.ndarray:
+        return self.scale.apply(self.scale.cut(np.array([self.low, self.high])))
 
 
 @dataclass(frozen=True)
@@ -39,11 +56,9 @@ class Encoder:
     guesses: dict[str, list[float]] = field(default_factory=dict)
 
     @staticmethod
-    def fit(
-        table: Table, rows: np.ndarray, choice: Choice, scaling: str, exceptions: Sequence[str]
-    ) -> "Encoder":
-        """Learn levels, fill values and scales from `rows`. An exception is COLUMN=METHOD."""
-        methods = dict(spec.rsplit("=", 1) for spec in exceptions)
+    def fit(table: Table, rows: np.ndarray, choice: Choice, request: Request) -> "Encoder":
+        """Learn levels, fill values and scales from `rows`."""
+        methods = dict(spec.rsplit("=", 1) for spec in request.column_scaling)
         target = table.values[choice.target][rows]
         require(len(target), f"No training row has a usable {choice.target}.")
         require(
@@ -51,62 +66,75 @@ class Encoder:
             f"The target {choice.target!r} is {target[0]:g} in every training row, so there is "
             "nothing to predict. Name another column with --target.",
         )
-        columns, features, left_out = [], [], dict(choice.left_out)
+        used, features = list[Column](), list[Feature]()
+        left_out = dict(choice.left_out)
         taken = {choice.target, *choice.candidates}
-        most_flags = flag_limit(table, rows, choice)
+        most_flags = _flag_limit(table, rows, choice)
         for name in choice.candidates:
             values = {key: own[rows] for key, own in choice.values(table, name).items()}
-            column = unfitted(name, table, choice)
+            column = _unfitted(name, table, choice)
             if isinstance(column, Category):
-                column = fit_labels(column, values, target, choice, most_flags)
+                column = _fit_labels(column, values, target, choice, most_flags)
             else:
                 column = column.fit(values, target)
             if isinstance(column, Category) and not (column.levels or column.words):
                 left_out[name] = "text that differs in most rows, and whose words tell nothing"
                 continue
-            if fitted := fit_features(column, values, methods.get(name, scaling), taken):
-                columns.append(column)
+            if fitted := _fit_features(column, values, methods.get(name, request.scaling), taken):
+                used.append(column)
                 features += fitted
             else:
                 has_levels = isinstance(column, Category) and len(column.levels) > 1
                 left_out[name] = "its levels tell nothing" if has_levels else "constant or empty"
         reasons = listed(f"{name} ({why})" for name, why in left_out.items())
-        require(columns, f"No column is left to predict {choice.target!r} from. {reasons}".strip())
+        require(used, f"No column is left to predict {choice.target!r} from. {reasons}".strip())
 
-        needed = {choice.target, *(name for column in columns for name in column.sources)}
+        needed = {choice.target, *(name for column in used for name in column.sources)}
         kinds = {name: kind for name, kind in table.kinds.items() if name in needed}
         readings = {name: table.readings[name] for name in kinds}
         for name in (name for name, kind in kinds.items() if kind == "number"):
             readings[name] = replace(readings[name], small=is_small(table.values[name][rows]))
-        return Encoder(
-            choice.target, columns, features, kinds, readings, choice.positions, left_out
-        )
+        return Encoder(choice.target, used, features, kinds, readings, choice.positions, left_out)
 
     def transform(self, table: Table) -> np.ndarray:
-        """The scaled matrix [rows, features]."""
-        matrix = np.empty((len(table), len(self.features)), order="F")
-        for column, places in zip(self.columns, self.groups.values(), strict=True):
-            self.fill_in(matrix, column, places, table.values)
-        for j, column in self.by_mean().items() if self.guesses else ():
-            if line := self.guesses.get(self.features[j].name):
+        """The raw matrix [rows, features]: numbers in their own units, with blanks filled."""
+        raw = np.empty((len(table), len(self.features)), order="F")
+        for column in self.columns:
+            self.fill_in(raw, column, table.values)
+        for j, column in self.by_mean.items():
+            feature = self.features[j]
+            if line := self.guesses.get(feature.name):
                 new = column.codes(table.values) < 0
-                matrix[new, j] = np.clip(line[0] + matrix[new] @ line[1:], *self.features[j].range)
-        return matrix
-
-    def fill_in(
-        self, matrix: np.ndarray, column: Column, places: list[int], values: Values
-    ) -> None:
-        parts = {part.suffix: part.values for part in column.expand(values)}
-        for j in places:
-            feature, raw = self.features[j], parts[self.features[j].suffix]
-            matrix[:, j] = feature.scale.apply(np.where(np.isnan(raw), feature.fill, raw))
-
-    def unscale(self, matrix: np.ndarray) -> np.ndarray:
-        """Back in the columns' own units, where a straight line is still straight."""
-        raw = np.empty(matrix.shape, order="F")
-        for j, feature in enumerate(self.features):
-            raw[:, j] = feature.scale.undo(matrix[:, j])
+                guess = line[0] + self.scale(raw[new]) @ line[1:]
+                raw[new, j] = feature.scale.undo(guess.clip(*feature.range))
         return raw
+
+    def fill_in(self, raw: np.ndarray, column: Column, values: Values) -> None:
+        parts = {part.suffix: part.values for part in column.expand(values)}
+        for j in self.groups[column.name]:
+            feature = self.features[j]
+            part = parts[feature.suffix]
+            raw[:, j] = feature.scale.cut(np.where(np.isnan(part), feature.fill, part))
+
+    def scale(self, raw: np.ndarray) -> np.ndarray:
+        """The scaled matrix, as scaled.csv shows it."""
+        x = np.empty(raw.shape, order="F")
+        for j, feature in enumerate(self.features):
+            x[:, j] = feature.scale.apply(raw[:, j])
+        return x
+
+    def held_out_means(self, table: Table, blocks: np.ndarray, learned: np.ndarray) -> np.ndarray:
+        """[rows, members, features by mean]: from a member's `learned` rows in other blocks."""
+        y = table.values[self.target]
+        means = np.empty((*learned.shape, len(self.by_mean)))
+        for k, (j, column) in enumerate(self.by_mean.items()):
+            suffix = self.features[j].suffix
+            means[:, :, k] = column.held_out(suffix, table.values, y, blocks, learned)
+        return means
+
+    def put_means(self, raw: np.ndarray, means: np.ndarray) -> None:
+        for j, own in zip(self.by_mean, means.T, strict=True):
+            raw[:, j] = self.features[j].scale.cut(own)
 
     @cached_property
     def groups(self) -> dict[str, list[int]]:
@@ -117,21 +145,43 @@ class Encoder:
     def column(self, name: str) -> Column:
         return self.columns[list(self.groups).index(name)]
 
+    @cached_property
     def by_mean(self) -> dict[int, Category]:
         """The features that are made of targets, a level's mean or words, with their columns."""
         named = {column.name: column for column in self.columns if isinstance(column, Category)}
         return {j: named[f.column] for j, f in enumerate(self.features) if f.role == "mean"}
 
     def blank_row(self) -> np.ndarray:
-        """The matrix row for blank numbers and new levels."""
-        fills = (
-            1.0 if f.role == "blank" else f.scale.apply(np.array(f.fill)) for f in self.features
-        )
+        """The raw row for blank numbers and new levels."""
+        fills = (1.0 if f.role == "blank" else f.scale.cut(np.array(f.fill)) for f in self.features)
         return np.fromiter(fills, float)
 
-    def typical_row(self) -> np.ndarray:
-        """The same, but with nothing marked as blank."""
-        return self.blank_row() * [feature.role != "blank" for feature in self.features]
+    def fingerprints(self, raw: np.ndarray, names: Collection[str] | None = None) -> np.ndarray:
+        """A number for each row, shared by rows that are equal in these columns, or else in all."""
+        total = np.zeros(len(raw))
+        for j, feature in enumerate(self.features):
+            if feature.role != "mean" and (names is None or feature.column in names):
+                total += feature.scale.apply(raw[:, j]) * np.sqrt(j + np.pi)
+        return total
+
+    def shown(self, name: str, table: Table, raw: np.ndarray) -> np.ndarray:
+        """One number a row, for a chart: its value, its level's code, or the target it suggests."""
+        column = self.column(name)
+        if isinstance(column, Number):
+            return column.read(table.values)
+        if column.has_flags:
+            return np.minimum(column.codes(table.values), column.flagged).astype(float)
+        return raw[:, self.groups[name][-1]]
+
+    def caption(self, name: str) -> str:
+        """What those numbers are."""
+        column, reading = self.column(name), self.readings.get(name)
+        if isinstance(column, Category) and not column.has_flags:
+            source = "its words suggest" if column.words else "is usual for its level"
+            return f"{name}: the {self.target} that {source}"
+        if not reading or reading.daily or not (reading.currency or reading.unit):
+            return name
+        return f"{name} ({' '.join(filter(None, [reading.currency, reading.unit]))})"
 
     # Finding these columns in a new table
 
@@ -177,7 +227,58 @@ class Encoder:
         return f"These columns are missing: {', '.join(map(repr, missing))}." if missing else ""
 
 
-# The tags are part of the stored format, so they stay when a class gets another name.
-TAGS: dict[str, type] = {"Encoder": Encoder, "Feature": Feature, "Scale": Scale, "Words": Words}
-TAGS |= {"Reading": Reading, "Ordinary": Ordinary, "Category": Category, "Number": Number}
-TAGS |= {"Ratio": Ratio, "Product": Product, "Date": Date, "TimeOfDay": TimeOfDay}
+def _unfitted(name: str, table: Table, choice: Choice) -> Column:
+    if name in choice.derived:
+        column: Column = choice.derived[name]
+    else:
+        column = (TimeOfDay if table.readings[name].daily else columns.KINDS[table.kinds[name]])(
+            name
+        )
+    if isinstance(column, Category):
+        return column
+    rules = {name: choice.ordinary[name] for name in column.sources if name in choice.ordinary}
+    return replace(column, ordinary=rules)
+
+
+def _flag_limit(table: Table, rows: np.ndarray, choice: Choice) -> int | None:
+    """Where flags would swamp a large table, the most levels for which a category keeps them."""
+    labels = (table.values[n][rows] for n in choice.candidates if table.kinds.get(n) == "category")
+    levels = np.sort([min(len(pd.unique(each)), MAX_LEVELS + 1) for each in labels])
+    too_many = np.cumsum(levels - 1) > max(FLAGS, FLAG_CELLS / rows.sum())
+    return max(2, int(levels[too_many.argmax()]) - 1) if too_many.any() else None
+
+
+def _fit_labels(
+    column: Category, values: Values, target: np.ndarray, choice: Choice, most_flags: int | None
+) -> Category:
+    """Levels unless most rows have their own, and words wherever there are many levels."""
+    labels, name = values[column.name], column.name
+    if not columns.is_near_unique(labels) or (name in choice.insisted and name not in choice.texts):
+        column = column.fit(values, target, most_flags)
+    has_many = len(column.levels) > MAX_LEVELS or not column.levels
+    is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
+    if name in choice.texts or (is_guessed and are_telling(labels, target)):
+        return replace(
+            column, words=Words.fit(labels, target), often_blank=columns.is_often(labels == "")
+        )
+    return column
+
+
+def _fit_features(column: Column, values: Values, method: str, taken: set[str]) -> list[Feature]:
+    """A feature for each of the column's parts that varies. `taken` collects their names."""
+    if method == "auto" and isinstance(column, Date | TimeOfDay | Category):
+        method = "linear"
+    features = []
+    for suffix, role, raw in column.expand(values):
+        known = raw[~np.isnan(raw)]
+        if len(known) == 0 or known.min() == known.max():
+            continue
+        fill = float(known.mean() if role in ("flag", "blank", "mean") else np.median(known))
+        scale = fit_scale(
+            np.where(np.isnan(raw), fill, raw), "none" if role in ("flag", "blank") else method
+        )
+        name = free_name(column.name + suffix, taken) if suffix else column.name
+        taken.add(name)
+        figures = fill, float(known.min()), float(known.max()), skew(known)
+        features.append(Feature(name, column.name, suffix, role, *figures, scale))
+    return features

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rowfit import least_squares
+from rowfit.support import least_squares
+from rowfit.support.lazy import special
+from rowfit.support.stats import rank_correlation, ranks, some_of
 from rowfit.table import Values
 
 MOST_ROWS, MOST_COLUMNS, MOST_LEVELS = 3000, 30, 12  # of a rough model
@@ -59,23 +61,11 @@ def _inputs(column: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return np.column_stack([rank, np.abs(rank), rank**3])
 
 
-def ranks(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """Where each value would stand among `ordered`, from 0 to 1."""
-    places = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
-    return places / (2 * len(ordered) or 1)
-
-
-def some_of(rows: np.ndarray, most: int) -> np.ndarray:
-    """The numbers of `most` rows where `rows` is true, spread evenly."""
-    numbers = np.flatnonzero(rows)
-    return numbers[:: -(-len(numbers) // most) or 1]
-
-
 def agreement(these: np.ndarray, those: np.ndarray) -> float:
     """By how many standard errors the rank correlation lies above 0, after Fisher."""
-    if len(these) < 4 or not (np.ptp(these) and np.ptp(those)):
+    if len(these) < 4:
         return 0.0
-    correlation = np.corrcoef(ranks(these, np.sort(these)), ranks(those, np.sort(those)))[0, 1]
+    correlation = rank_correlation(these, those)
     return float(np.arctanh(np.clip(correlation, -0.999, 0.999)) * np.sqrt(len(these) - 3))
 
 
@@ -84,8 +74,6 @@ def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> fl
 
     Gives 0 if not. Otherwise, how well that place tells them from the `others`: 1 is perfectly.
     """
-    from scipy.special import bdtrc
-
     own, rest = some_of(suspects, MOST_ROWS), some_of(others, 10 * MOST_ROWS)
     rows = len(own) + len(rest)
     weight = others.sum() / len(rest)  # rows that each of `rest` stands for
@@ -94,7 +82,7 @@ def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> fl
         levels, ends = _levels(column[own], column[rest]), _ends(column[own], column[rest])
         tests = len(columns) * (levels.shape[1] + ends.shape[1])
         levels, ends = (
-            places[:, bdtrc(places[0] - 1, len(own), places.sum(0) / rows) < CHANCE / tests]
+            places[:, special.bdtrc(places[0] - 1, len(own), places.sum(0) / rows) < CHANCE / tests]
             for places in (levels, ends)
         )
         hits, strangers = np.column_stack([levels, levels.sum(axis=1), ends])

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rowfit.prepare.choosing import ID, Choice
-from rowfit.prepare.evidence import RoughModel, some_of
+from rowfit.prepare.evidence import RoughModel
+from rowfit.support.stats import some_of
 from rowfit.table import Table, Values
 
 LEAST_GROUPS = 10
@@ -61,8 +62,11 @@ def _blanks(columns: Values) -> np.ndarray:
     return np.array([c == "" if c.dtype == object else np.isnan(c) for c in columns.values()])
 
 
-def of_a_join(columns: Values, target: np.ndarray) -> list[str]:
-    """The columns that tell apart sets of rows which only repeat one target, if there are such."""
+def held_out_whole(table: Table, choice: Choice, group_column: str | None) -> list[str]:
+    """The group column, or else any that tell apart sets of rows which a join repeated."""
+    if group_column:
+        return [group_column]
+    columns, target = choice.compared(table), table.values[choice.target]
     if len(pd.unique(target[:MOST_ROWS])) > (1 - LEAST_REPEATED / 2) * len(target[:MOST_ROWS]):
         return []
     names = _search(columns, target, _are_copies)

@@ -1,4 +1,4 @@
-"""Asking "what if": matrix rows that have some columns from one row, and the rest from another."""
+"""Asking "what if": raw rows that have some columns from one row, and the rest from another."""
 
 import numpy as np
 
@@ -30,24 +30,28 @@ def swap(encoder: Encoder, own: np.ndarray, other: np.ndarray, names: list[str])
     return mix(encoder, own, other, np.array([[n not in swapped for n in originals(encoder)]]))
 
 
-def derive(encoder: Encoder, x: np.ndarray) -> None:
-    """Work the ratios and products in `x` out again."""
+def blanked(encoder: Encoder, raw: np.ndarray, names: list[str]) -> np.ndarray:
+    """`raw`, but with the named columns unknown."""
+    places = [j for name in names for j in encoder.groups[name]]
+    altered = raw.copy()
+    altered[:, places] = encoder.blank_row()[places]
+    return altered
+
+
+def derive(encoder: Encoder, raw: np.ndarray) -> None:
+    """Work the ratios and products out again."""
     for column in _followers(encoder):
-        values = {name: numbers(encoder, x, name) for name in column.sources}
-        encoder.fill_in(x, column, encoder.groups[column.name], values)
+        values = {name: known_numbers(encoder, raw, name) for name in column.sources}
+        encoder.fill_in(raw, column, values)
 
 
-def numbers(encoder: Encoder, x: np.ndarray, name: str) -> np.ndarray:
-    """A column in its own units, with NaN for a blank. A text is the target that it suggests."""
-    by_role = {encoder.features[j].role: j for j in encoder.groups[name]}
-    j = by_role.get("value", by_role.get("mean"))
-    values = np.zeros(len(x)) if j is None else encoder.features[j].scale.undo(x[:, j])
-    column = encoder.column(name)
-    flags = {encoder.features[j].suffix: x[:, j] == 1 for j in encoder.groups[name]}
-    if isinstance(column, Number):
-        for value in column.apart:
-            values = np.where(flags.get(column.label(value), False), value, values)
-    return np.where(x[:, by_role["blank"]] > 0.5, np.nan, values) if "blank" in by_role else values
+def known_numbers(encoder: Encoder, raw: np.ndarray, name: str) -> np.ndarray:
+    """A number's feature, with NaN where it only stands in for a blank or a flagged value."""
+    column, places = encoder.column(name), encoder.groups[name]
+    assert isinstance(column, Number)
+    suffixes = {" (blank)", *map(column.label, column.apart)}
+    flags = [j for j in places if encoder.features[j].suffix in suffixes]
+    return np.where((raw[:, flags] > 0.5).any(axis=1), np.nan, raw[:, places[0]])
 
 
 def _followers(encoder: Encoder) -> list[Column]:

@@ -1,9 +1,9 @@
 """normalize.py's settings, once they all have values: checked, and spelled as the table spells."""
 
 import difflib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,37 +11,12 @@ import numpy as np
 from rowfit.errors import InputError, require
 from rowfit.prepare.columns import Number, Product, Ratio
 from rowfit.prepare.scaling import parse_method
+from rowfit.support.text import listed
 from rowfit.table import Reading, Sheet, Source, name_key, open_sheet
-from rowfit.text import listed
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
-    """normalize.py says what each of these means."""
-
-    data: Source
-    target: str
-    features: tuple[str, ...]
-    drop: tuple[str, ...]
-    categorical: tuple[str, ...]
-    text: tuple[str, ...]
-    ratios: tuple[str, ...]
-    products: tuple[str, ...]
-    missing: tuple[str, ...]
-    keep_extremes: bool
-    sheet: str | None
-    encoding: str
-    decimal: str | None
-    date_format: str | None
-    scaling: str
-    column_scaling: tuple[str, ...]
-    validation_size: float | None
-    test_size: float
-    test_data: Source | None
-    time_column: str | None
-    group_column: str | None
-    split_seed: int
-    target_range: tuple[float, ...] | None
+class Request(SimpleNamespace):
+    """It has each setting that normalize.py declares, but `out`."""
 
     @property
     def flags(self) -> Reading:
@@ -70,21 +45,15 @@ class Request:
         require(len(by_name) == len(columns), "Each ratio and product needs a name of its own.")
         return by_name
 
-    @staticmethod
-    def of(settings: Mapping[str, Any]) -> "Request":
-        return Request(**{name: settings[name] for name in NAMES})
+    def but(self, **changes: Any) -> "Request":
+        return Request(**vars(self) | changes)
 
     def checked(self) -> "Request":
         """Refuse mistakes before the whole file is read."""
         _check_values(self)
         names = list(self.open(self.data, head_only=True).cells)
-        paths: dict[str, Any] = {
-            name: v.resolve() for name, v in vars(self).items() if isinstance(v, Path)
-        }
-        return replace(self, **_spell_columns(self, names) | paths)
-
-
-NAMES = [field.name for field in fields(Request)]
+        paths = {name: v.resolve() for name, v in vars(self).items() if isinstance(v, Path)}
+        return self.but(**_spell_columns(self, names), **paths)
 
 
 def _check_values(request: Request) -> None:
@@ -133,7 +102,8 @@ def _parse_formula(
     spec: str, names: Collection[str], setting: str, form: str
 ) -> tuple[str, list[str]]:
     """Split "name=top/bottom" or "name=a*b*c". These are only names: nothing is evaluated."""
-    (name, _, formula), sign = spec.partition("="), "/" if "/" in form else "*"
+    sign = "/" if "/" in form else "*"
+    name, _, formula = spec.partition("=")
     name = name.strip()
     require(name and sign in formula, f"--{setting} takes NAME={form}, not {spec!r}.")
     require(name not in names, f"The {setting[:-1]} {name!r} needs a name that no column has.")

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rowfit.errors import InputError, require
+from rowfit.support.stats import skew
 
 METHODS = {"auto": 0, "linear": 0, "z-score": 0, "log": 0, "clip": 2, "binary": 1, "none": 0}
 
 
 @dataclass(frozen=True)
 class Scale:
-    """An optional bend (log, clip or threshold), then `(value - centre) / spread`."""
+    """An optional cut (a clip or a threshold) or log, then `(value - centre) / spread`."""
 
     method: str = "none"
     centre: float = 0.0
@@ -20,11 +21,14 @@ class Scale:
     high: float = 0.0
     offset: float | None = None  # if set, take log(value + offset)
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
+    def cut(self, values: np.ndarray) -> np.ndarray:
+        """What is left of the values before they are scaled. A straight line gets these too."""
         if self.method == "binary":
             return np.where(values > self.low, 1.0, -1.0)
-        if self.method == "clip":
-            values = np.clip(values, self.low, self.high)
+        return np.clip(values, self.low, self.high) if self.method == "clip" else values
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """Scale values that have been cut."""
         if self.offset is not None:
             # Beyond the training range the curve goes on straight, so any new value has an answer.
             inside = np.clip(values, self.low, self.high) + self.offset
@@ -32,7 +36,7 @@ class Scale:
         return (values - self.centre) / self.spread
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:
-        """Back to the column's own units, apart from what clip and binary threw away."""
+        """The reverse of `apply`, which brings a prediction back to its own units."""
         values = scaled * self.spread + self.centre
         if self.offset is None:
             return values
@@ -94,10 +98,3 @@ def fit_target_scale(target: np.ndarray, log: bool, unit: float) -> Scale:
 
 def is_long_tailed(values: np.ndarray) -> bool:
     return bool(values.min() >= 0 and skew(values) > 1)
-
-
-def skew(values: np.ndarray) -> float:
-    """SciPy has this too, but importing scipy.stats would double normalize.py's running time."""
-    centred = values - values.mean()
-    squares = centred * centred
-    return float((squares * centred).mean() / (squares.mean() ** 1.5 or 1.0))

@@ -11,14 +11,15 @@ from functools import cached_property
 
 import numpy as np
 
-from rowfit import host
 from rowfit.prepare import outlying
-from rowfit.prepare.columns import Ordinary, spell
-from rowfit.prepare.evidence import MOST_ROWS, RoughModel, agreement, ranks, singled_out, some_of
+from rowfit.prepare.columns import Ordinary, exactly
+from rowfit.prepare.evidence import MOST_ROWS, RoughModel, agreement, singled_out
 from rowfit.prepare.outlying import Gap
 from rowfit.prepare.request import Request
+from rowfit.support import host
+from rowfit.support.stats import ranks, some_of
+from rowfit.support.text import listed, number
 from rowfit.table import Table, Values
-from rowfit.text import listed, number
 
 HANDFUL = 5  # More unexplained targets than this are the table's nature.
 MOSTLY = 0.5  # how well another column must tell some rows apart, to explain them
@@ -72,6 +73,10 @@ class Screened:
     ordinary: dict[str, Ordinary] = field(default_factory=dict)  # for the features that need it
     extremes: list[Extreme] = field(default_factory=list)
 
+    @staticmethod
+    def as_it_is(table: Table) -> "Screened":
+        return Screened(table, np.zeros(len(table), bool))
+
     def fitted(self, target: str) -> np.ndarray:
         """The rows that a model may learn from, unless they are held out."""
         return ~self.slips & ~np.isnan(self.table.values[target])
@@ -80,7 +85,7 @@ class Screened:
 def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
     """Test rows are screened too, but have no say about the others."""
     if request.keep_extremes:
-        return Screened(table, np.zeros(len(table), bool))
+        return Screened.as_it_is(table)
     target = request.target
     names = [n for n, kind in table.kinds.items() if kind != "category"]
     names = [name for name in names if name not in (target, request.time_column)]
@@ -118,7 +123,9 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
         slips |= rows & (verdict != "kept")
 
     reading = table.readings[target]
-    reading = replace(reading, missing=reading.missing + [spell(code, "number") for code in codes])
+    reading = replace(
+        reading, missing=reading.missing + [exactly(code, "number") for code in codes]
+    )
     values, readings = table.values | {target: y}, table.readings | {target: reading}
     table = replace(table, values=values, readings=readings)
     return Screened(table, slips, ordinary, [extreme for extreme in extremes if extreme])
@@ -132,7 +139,7 @@ def _extreme(
 ) -> Extreme | None:
     if not rows.any():
         return None
-    value = spell(table.values[name][rows.argmax()], table.kinds[name])
+    value = exactly(table.values[name][rows.argmax()], table.kinds[name])
     lines, is_code = table.lines[rows][:MOST_LINES].tolist(), verdict in ("code", "flag")
     return Extreme(name, value, is_code, int(rows.sum()), lines, table.line_word, verdict, factor)
 
@@ -282,7 +289,7 @@ def _codes(y: np.ndarray, columns: Values, strays: Counter[float]) -> list[float
     lone = [value for gap in suspects.gaps if gap.is_absurd for value in np.unique(y[gap.beyond])]
     for value in [*suspects.repeated, *map(float, lone)]:
         rows = y == value
-        if re.fullmatch(PLAIN_CODE, spell(value, "number")):
+        if re.fullmatch(PLAIN_CODE, exactly(value, "number")):
             is_code = value < 0 or singled_out(columns, rows, known & ~rows) < 0.9  # or a top price
         elif value and strays[value]:
             is_code = strays[value] > 1 or rows.sum() < MINORITY * known.sum()

@@ -16,12 +16,15 @@ import numpy as np
 import pandas as pd
 
 from rowfit.prepare.scaling import Scale, fit_target_scale
+from rowfit.support.lazy import sparse
+from rowfit.support.stats import rank_correlation
 
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese have no spaces, so each letter counts as a word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 MARKS = "\u0300-\u036f\u0900-\u0dff"  # Vowel signs are part of a word, though Python's \w says no.
 WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}])[^\W_]|[{MARKS}]|(?<=\d)[.,](?=\d))+")
 MOST_LETTERS, MOST_TERMS = 5000, 30_000  # of one text, and in the vocabulary
+TELLING = 2.5  # standard errors of a rank correlation
 RIDGE, ITERATIONS, FOLDS = 1.0, 30, 5
 
 
@@ -38,15 +41,13 @@ class Words:
 
     @staticmethod
     def fit(texts: np.ndarray, target: np.ndarray) -> "Words":
-        distinct = pd.unique(texts)
-        hashes, counts = np.unique(_all_terms(distinct)[0], return_counts=True)
-        # A term of one text only says nothing about any other.
-        kept = np.sort(np.argsort(-counts, kind="stable")[: min(MOST_TERMS, (counts > 1).sum())])
-        hashes, rarity = hashes[kept], (1 + np.log(len(distinct) / counts[kept])).astype("<f4")
+        hashes, rarity = _vocabulary(pd.unique(texts))
         scale = fit_target_scale(target, log=True, unit=0)
-        every = np.ones((len(target), 1), bool)
-        weights = _ridge(*_tf_idf(texts, hashes, rarity), scale.apply(target), every)[:, 0]
-        packed = hashes.astype("<u4").tobytes() + rarity.tobytes() + weights.astype("<f4").tobytes()
+        matrix, rows = _tf_idf(texts, hashes, rarity)
+        every_row = np.ones((len(target), 1), bool)
+        weights = _ridge(matrix, rows, scale.apply(target), every_row)[:, 0]
+        arrays = hashes.astype("<u4"), rarity, weights.astype("<f4")
+        packed = b"".join(array.tobytes() for array in arrays)
         return Words(base64.b64encode(packed).decode(), scale)
 
     def predict(self, texts: np.ndarray) -> np.ndarray:
@@ -83,8 +84,17 @@ def are_telling(texts: np.ndarray, target: np.ndarray) -> bool:
     known = ~np.isnan(guesses)
     if known.sum() < 5 or np.ptp(guesses[known]) < 1e-6 * target.std() or not np.ptp(actual[known]):
         return False
-    ranks = pd.DataFrame({"guess": guesses[known], "actual": actual[known]}).rank()
-    return bool(ranks.guess.corr(ranks.actual) > 2.5 / known.sum() ** 0.5)
+    return bool(rank_correlation(guesses[known], actual[known]) > TELLING / known.sum() ** 0.5)
+
+
+def _vocabulary(distinct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted hashes of the commonest terms, and their rarities."""
+    hashes, counts = np.unique(_all_terms(distinct)[0], return_counts=True)
+    shared = (counts > 1).sum()  # A term of one text only says nothing about any other.
+    commonest = np.argsort(-counts, kind="stable")[: min(MOST_TERMS, shared)]
+    kept = np.sort(commonest)
+    rarity = 1 + np.log(len(distinct) / counts[kept])
+    return hashes[kept], rarity.astype("<f4")
 
 
 @lru_cache(maxsize=50_000)
@@ -103,8 +113,6 @@ def _all_terms(texts: Sequence[str] | np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _tf_idf(texts: np.ndarray, hashes: np.ndarray, rarity: np.ndarray) -> tuple[Any, np.ndarray]:
     """A sparse row of length 1 for each distinct text, and each text's row."""
-    from scipy import sparse
-
     rows, distinct = pd.factorize(texts)
     found, owners = _all_terms(distinct)
     known = np.isin(found, hashes)

@@ -1,9 +1,16 @@
-"""Run folders: making and finding them, and the model inside, in every format there has been."""
+"""What is saved: run folders with their models, and the scaled table, in every format."""
 
-from rowfit.runs.finding import Run, finished, newest_for
-from rowfit.runs.folders import create, finish, folder_name, write_metrics
-from rowfit.runs.networks import needs_tensorflow
+from rowfit.runs.folders import (
+    Run,
+    create,
+    finish,
+    finished,
+    folder_name,
+    newest_for,
+    write_metrics,
+)
+from rowfit.runs.networks import export_note, needs_tensorflow
 from rowfit.runs.storage import encoder_of, load
 
-__all__ = ["Run", "create", "encoder_of", "finish", "finished", "folder_name", "load"]
-__all__ += ["needs_tensorflow", "newest_for", "write_metrics"]
+__all__ = ["Run", "create", "encoder_of", "export_note", "finish", "finished", "folder_name"]
+__all__ += ["load", "needs_tensorflow", "newest_for", "write_metrics"]

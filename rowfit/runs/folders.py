@@ -1,14 +1,23 @@
-"""Run folders: making one, and finishing it."""
+"""Run folders: making and finishing one, listing them, and choosing the one that suits a table."""
 
 import itertools
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from rowfit import files
-from rowfit.model import Model
+from rowfit.errors import InputError, require
+from rowfit.model.model import Model
 from rowfit.runs import storage
+from rowfit.support import files
+from rowfit.support.text import number, quote
+from rowfit.table import Sheet
+
+CLEARLY_BETTER = 0.9  # of another run's RMSE
+SAME_TASK = ("data", "sheet", "target", "time_column", "group_column")  # Then scores compare.
 
 
 def create(parent: Path, label: str, config: dict[str, Any]) -> Path:
@@ -39,3 +48,99 @@ def finish(run: Path, model: Model, metrics: dict[str, Any]) -> None:
 
 def write_metrics(run: Path, metrics: dict[str, Any]) -> None:
     files.write_json(run / "metrics.json", metrics | {"finished": datetime.now(UTC).isoformat()})
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a finished run says of itself."""
+
+    folder: Path
+    table: str
+    target: str
+    rmse: float  # on the validation rows, or leaving one out
+    lowest_rmse: float  # that its doubt allows
+    finished: str
+    metrics: dict[str, Any]
+
+    @staticmethod
+    def at(folder: Path) -> "Run":
+        storage.require_finished(folder)
+        metrics = files.read_json(folder / "metrics.json")
+        with files.unless_damaged(folder / "metrics.json"):
+            name = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
+            fairer = name.replace("_rmse", "_without_slips_rmse")  # Slips would drown all else.
+            name = fairer if fairer in metrics else name
+            lowest = metrics.get(f"{name}_range", [metrics[name]])[0]
+            rmse, lowest = (float("nan" if v is None else v) for v in (metrics[name], lowest))
+            table, target, when = (str(metrics[k]) for k in ("table", "target", "finished"))
+        return Run(folder, table, target, rmse, lowest, when, metrics)
+
+    @property
+    def interrupted(self) -> bool:
+        return bool(self.metrics.get("interrupted"))
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return files.read_json(self.folder / "config.json")
+
+    def is_clearly_better_than(self, other: "Run") -> bool:
+        is_better = self.rmse < min(CLEARLY_BETTER * other.rmse, other.lowest_rmse)
+        return is_better and all(self.config.get(k) == other.config.get(k) for k in SAME_TASK)
+
+
+def finished(out: Path) -> tuple[list[Run], list[str]]:
+    """The runs, oldest first, and notes. Experiments lie a level deeper, so they are not here."""
+    where = out / "runs"
+    runs, notes = [], []
+    for path in where.glob("*/metrics.json"):
+        try:
+            runs.append(Run.at(path.parent))
+        except InputError as error:
+            notes.append(f"Passed over a run: {error}")
+    require(runs, f"{where} holds no finished run. Train first, or give --run or --out.")
+    return sorted(runs, key=lambda run: (run.finished, run.folder)), notes
+
+
+def newest_for(out: Path, head: Callable[[list[str]], Sheet]) -> tuple[Path, list[str]]:
+    """The newest run whose columns a table has, and notes.
+
+    One whose target the table lacks comes first, and then one that wasn't interrupted. `head`
+    reads the table's first rows, given the names to expect.
+    """
+    runs, notes = finished(out)
+    problems: list[str] = []
+
+    @cache
+    def lacks_target(folder: Path) -> bool | None:
+        """None if the run doesn't suit the table at all."""
+        try:
+            trained = storage.encoder_of(folder)
+        except InputError as error:
+            notes.append(f"Passed over a run: {error}")
+            return None
+        sheet, is_newest = head(trained.expected_names), folder == runs[-1].folder
+        if trained.positions and sheet.has_header and not is_newest:
+            return None  # An older run mustn't be picked for having as many columns by chance.
+        if problem := trained.lacking(list(sheet.cells)):
+            problems.append(f"For the newest, {folder.name}: {problem}")
+            return None
+        return trained.target not in trained.match(list(sheet.cells))
+
+    best: dict[str, Run] = {}  # for each target
+    for run in sorted(runs, key=lambda run: (not run.interrupted, run.finished), reverse=True):
+        if run.target not in best and lacks_target(run.folder) is not None:
+            best[run.target] = run
+            if lacks_target(run.folder):
+                break
+    if not best:
+        raise InputError(f"No run suits these rows. {(problems or notes or [''])[0]}")
+    chosen = max(best.values(), key=lambda run: bool(lacks_target(run.folder)))
+
+    better = (run for run in runs if run.is_clearly_better_than(chosen))
+    if rivals := [run for run in better if lacks_target(run.folder) is not None]:
+        rival = min(rivals, key=lambda run: run.rmse)
+        notes.append(
+            f"Another run on this table scored clearly better: {number(rival.rmse)} against "
+            f"{number(chosen.rmse)}. To use it, add --run {quote(rival.folder)}"
+        )
+    return chosen.folder, notes

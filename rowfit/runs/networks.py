@@ -5,14 +5,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rowfit import host
 from rowfit.errors import require
+from rowfit.support import host
 
 Graph = Any  # takes a team's arguments, and gives [members, rows]
 OPSET = 17  # the version of ONNX's operations
@@ -34,49 +34,68 @@ class Exported:
         self.names = [argument.name for argument in self.session.get_inputs()]
 
     def __call__(self, *arguments: np.ndarray) -> np.ndarray:
-        named, outputs = dict(zip(self.names, arguments, strict=True)), []
+        named = dict(zip(self.names, arguments, strict=True))
+        outputs = []
         for start in range(0, len(arguments[0]), BATCH):
             batch = {name: part[start : start + BATCH] for name, part in named.items()}
             outputs += self.session.run(None, batch)
         return np.concatenate(outputs, axis=1)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Exported, (self.content,)
 
-@dataclass(frozen=True)
+
 class Restored:
     """A graph from a SavedModel, which TensorFlow runs."""
 
-    function: Graph
-    module: Any  # A function doesn't keep its variables alive.
+    def __init__(self, contents: dict[Path, bytes], name: str) -> None:
+        self.contents, self.name = contents, name
+        tf = host.import_tensorflow()
+        with _plain_folder() as scratch, host.quiet("absl"):
+            self.write(Path(scratch))
+            self.module = tf.saved_model.load(scratch)
+
+    def write(self, folder: Path) -> None:
+        for path, content in self.contents.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
 
     def __call__(self, *arguments: np.ndarray) -> Any:
         host.claim_tensorflow()
-        return self.function(*arguments)
+        return getattr(self.module, self.name)(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Restored, (self.contents, self.name)
 
 
-def save(graphs: Mapping[str, Graph], folder: Path, export: bool) -> None:
+def save(graphs: Mapping[str, Graph], folder: Path) -> None:
     folder.mkdir()
-    others = {}
+    unexported = {}
     for name, graph in graphs.items():
-        graph = graph.function if isinstance(graph, Restored) else graph
-        if export and not isinstance(graph, Exported):
-            try:
-                graph = _export(graph)
-            except Exception as error:  # A student's layer may hold anything, and fail in any way.
-                reason = " ".join(f"{type(error).__name__}: {error}".split())
-                (folder / REASON).write_text(reason, encoding="utf-8", errors="replace")
-        if isinstance(graph, Exported):
-            (folder / f"{name}.onnx").write_bytes(graph.content)
+        if isinstance(graph, Restored):
+            graph.write(folder)
+            continue
+        try:
+            exported = graph if isinstance(graph, Exported) else _export(graph)
+        except Exception as error:  # A student's layer may hold anything, and fail in any way.
+            reason = " ".join(f"{type(error).__name__}: {error}".split())
+            (folder / REASON).write_text(reason, encoding="utf-8", errors="replace")
+            unexported[name] = graph
         else:
-            others[name] = graph
-    if others:
-        tf = host.import_tensorflow()
-        module = tf.Module()
-        module.weights = [v for g in others.values() for v in g.get_concrete_function().variables]
-        for name, graph in others.items():
-            setattr(module, name, graph)
-        with _plain_folder() as scratch, host.quiet("absl"):
-            tf.saved_model.save(module, scratch)
-            shutil.copytree(scratch, folder, dirs_exist_ok=True)
+            (folder / f"{name}.onnx").write_bytes(exported.content)
+    if unexported:
+        _save_for_tensorflow(unexported, folder)
+
+
+def _save_for_tensorflow(graphs: Mapping[str, Graph], folder: Path) -> None:
+    tf = host.import_tensorflow()
+    module = tf.Module()
+    module.weights = [v for g in graphs.values() for v in g.get_concrete_function().variables]
+    for name, graph in graphs.items():
+        setattr(module, name, graph)
+    with _plain_folder() as scratch, host.quiet("absl"):
+        tf.saved_model.save(module, scratch)
+        shutil.copytree(scratch, folder, dirs_exist_ok=True)
 
 
 def load(names: list[str], folder: Path) -> dict[str, Graph]:
@@ -90,11 +109,9 @@ def load(names: list[str], folder: Path) -> dict[str, Graph]:
             host.has_tensorflow(),
             f"{folder} holds a SavedModel, which needs TensorFlow: pip install tensorflow",
         )
-        tf = host.import_tensorflow()
-        with _plain_folder() as scratch, host.quiet("absl"):
-            shutil.copytree(folder, scratch)
-            module = tf.saved_model.load(scratch)
-        graphs |= {name: Restored(getattr(module, name), module) for name in others}
+        own = [path for path in folder.rglob("[!.]*") if path.is_file() and path.suffix != ".onnx"]
+        contents = {path.relative_to(folder): path.read_bytes() for path in own}
+        graphs |= {name: Restored(contents, name) for name in others}
     return graphs
 
 
@@ -114,9 +131,8 @@ def _export(graph: Graph) -> Exported:
     host.import_onnxruntime()  # before tf2onnx can, which would leave the telemetry on
     signature = graph.input_signature
     with host.environment(), host.quiet("tf2onnx"), host.without_chatter():
-        import tf2onnx.convert  # It sets TF_CPP_MIN_LOG_LEVEL.
-
-        converted = tf2onnx.convert.from_function(graph, signature, opset=OPSET)[0]
+        convert = import_module("tf2onnx.convert")  # It sets TF_CPP_MIN_LOG_LEVEL.
+        converted = convert.from_function(graph, signature, opset=OPSET)[0]
     exported = Exported(converted.SerializeToString())
     rng = np.random.default_rng(0)
     for rows in (16, 256):

@@ -16,7 +16,7 @@ import pandas as pd
 import rowfit
 from benchmarks import peers
 from rowfit.errors import require
-from rowfit.explain.printing import print_table
+from rowfit.report.terminal import print_table
 
 FOLDS, SMALL_TABLE = 5, 2500
 FLOOR = 0.75  # for each table's ratio, so that a few smooth tables can't hide the rest

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rowfit.files import free_name
-from rowfit.least_squares import rmse
+from rowfit.support.files import free_name
+from rowfit.support.stats import rmse
 
 NAMES = ["CatBoost", "AutoGluon", "LightGBM", "RealMLP", "scikit-learn MLP"]
 

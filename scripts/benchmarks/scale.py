@@ -13,10 +13,13 @@ import normalize
 import rowfit
 import train_dnn
 from benchmarks import ROOT, apart, newest_run, peers, process
-from rowfit import files, least_squares
 from rowfit.errors import Caution
-from rowfit.explain.printing import print_table
+from rowfit.report.terminal import print_table
+from rowfit.support import files, least_squares
+from rowfit.support.stats import rmse
 from rowfit.table import Reading, Table, open_sheet
+from rowfit.train import ensemble
+from rowfit.train.scoring import score
 
 SHAPES = {
     "50": (50, 5),
@@ -70,12 +73,12 @@ def write_split(out: Path) -> tuple[Path, Path, float]:
     """The default run's rows as files for a peer, and our test RMSE on them."""
     settings = train_dnn.Settings()
     data = normalize.prepare(settings)
-    table = pd.DataFrame(np.column_stack([data.encoder.unscale(data.x), data.y]))
+    table = pd.DataFrame(np.column_stack([data.raw, data.y]))
     test = data.split.test
     table[~test].to_csv(out / "train.csv", index=False)
     table[test].to_csv(out / "test.csv", index=False)
-    model = train_dnn.fit(train_dnn.plan_teams(settings, data), data).model
-    error = least_squares.rmse(model.predict_scaled(data.x[test]) - data.y[test])
+    model = ensemble.fit(train_dnn.fit_team, train_dnn.plan_teams(settings, data), data).model
+    error = score(model, data, test).rmse
     return out / "train.csv", out / "test.csv", error
 
 
@@ -146,7 +149,7 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
 def use_model(run: Path, test: Path) -> tuple[float, float]:
     warnings.simplefilter("ignore", Caution)
     model, frame = rowfit.load(run), pd.read_csv(test)
-    error = least_squares.rmse((model.predict(frame)["prediction"] - frame.iloc[:, -1]).to_numpy())
+    error = rmse((model.predict(frame)["prediction"] - frame.iloc[:, -1]).to_numpy())
     return error, float(np.median([seconds(model.predict, frame[i : i + 1]) for i in range(50)]))
 
 

@@ -18,8 +18,8 @@ import rowfit
 import train_dnn
 import train_linear
 from rowfit.errors import Caution, require
-from rowfit.explain.printing import print_table
-from rowfit.least_squares import rmse
+from rowfit.report.terminal import print_table
+from rowfit.support.stats import rmse
 
 ROWS, FRESH_ROWS = 600, 6000
 TRAINERS: dict[str, Any] = {"line": train_linear, "rowfit": train_dnn}

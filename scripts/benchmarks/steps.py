@@ -11,7 +11,8 @@ import numpy as np
 import experiment
 import train_dnn
 from benchmarks import apart
-from rowfit.explain.printing import print_table
+from rowfit.report.terminal import print_table
+from rowfit.train import ensemble, loop
 
 
 def run() -> None:
@@ -50,7 +51,6 @@ def best_time(block: Callable[[], object], steps: int) -> float:
 
 def ours(recipe: str) -> float:
     """train_dnn.py's own step. Scoring at each pause is left out, as it is for the peers."""
-    from rowfit.learn import loop
 
     steps, repeat, times = problem(recipe)[-1], loop.repeat, []
 
@@ -62,7 +62,7 @@ def ours(recipe: str) -> float:
     settings, data = experiment.tutorial(recipe)
     plans = train_dnn.plan_teams(replace(settings, steps=7 * steps, pauses=7, jit=True), data)
     with patch.object(loop, "repeat", timed):
-        train_dnn.fit(plans, data)
+        ensemble.fit(train_dnn.fit_team, plans, data)
     return times[0]
 
 

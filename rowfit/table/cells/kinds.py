@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rowfit import host
 from rowfit.errors import InputError
+from rowfit.support import host
 from rowfit.table.cells import months, stamps, suffixes
 from rowfit.table.cells.common import TEXT, Reading, sample_of, tidy
 from rowfit.table.cells.dates import DAY_FIRST, MONTH_FIRST, read_dates, strptime, to_dates

@@ -11,8 +11,8 @@ from typing import IO, Any
 import pyarrow as pa
 
 from rowfit.errors import InputError, require
+from rowfit.support.text import listed
 from rowfit.table.layout.decoding import NOT_A_TABLE
-from rowfit.text import listed
 
 MAX_BYTES, MAX_COLUMNS = 2_000_000_000, 10_000
 TOO_LARGE = f"is over the limit of {MAX_BYTES / 1e9:g} GB (after decompression)."

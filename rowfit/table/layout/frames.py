@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rowfit.errors import InputError
-from rowfit.files import free_name
+from rowfit.support.files import free_name
 
 # Beside a null, whole numbers would otherwise become floats, and a long ID would lose digits.
 NULLABLE = {

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError, require
+from rowfit.support.text import listed
 from rowfit.table.cells import Percent
 from rowfit.table.layout import xlsx
 from rowfit.table.layout.containers import MAX_COLUMNS
 from rowfit.table.layout.decoding import HEAD_LINES
-from rowfit.text import listed
 
 Rows = list[list[Any]]  # from the sheet's first row and column; None is an empty cell
 MAX_CELLS = 30_000_000

@@ -1,1 +1,0 @@
-"""From a Dataset to weighted predictors and their intervals."""

@@ -1,0 +1,1 @@
+"""What predicts: inputs, neighbours, the blend and intervals. model.py puts them together."""

@@ -1,0 +1,1 @@
+"""Showing those numbers: the terminal, TensorBoard, figures and the page."""

@@ -1,0 +1,87 @@
+"""While the teams train: a progress bar, and their curves in TensorBoard."""
+
+import threading
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from rowfit.report.board import Board
+from rowfit.report.terminal import optional
+from rowfit.support.stats import rmse
+from rowfit.support.text import number
+from rowfit.train import blending
+from rowfit.train.history import History
+from rowfit.train.loop import LONGEST_CALL
+
+
+class Progress:
+    """Call it at each team's pauses. It joins the teams into one "rmse" curve."""
+
+    def __init__(self, log: Board, config: Mapping[str, Any]) -> None:
+        plans = config["plans"]
+        # With --time-column the validation rows are later ones, and training watches random ones.
+        self.held_out = "random_holdout" if config["time_column"] else "validation"
+        self.log = log
+        self.lock = threading.Lock()
+        self.planned = {name: plan["steps"] for name, plan in plans.items()}
+        self.gap = max(-(-plan["steps"] // plan["pauses"]) for plan in plans.values())
+        self.next = self.gap = min(self.gap, LONGEST_CALL)  # the step of the curve's next point
+        # Each team's pauses that the curve has not passed yet: (step, errors, whether its last)
+        self.waiting = {name: deque[tuple[int, np.ndarray, bool]]() for name in plans}
+        self.bar = tqdm(total=sum(self.planned.values()), unit="step", leave=False, disable=None)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.close()
+
+    def __call__(self, history: History) -> None:
+        with self.lock, optional("logging to TensorBoard"):
+            name, step = history.team.name, history.steps[-1]
+            self.planned[name] = max(self.planned[name], step)  # It may go on for another round.
+            self.bar.total = sum(self.planned.values())
+            self.bar.update(step - [0, *history.steps][-2])
+            self.waiting[name].append((step, history.errors, history.finished))
+            self._extend_curve()
+            self._log_team(history)
+
+    def _extend_curve(self) -> None:
+        """Add each point that all teams have reached. The finished model gives the last."""
+        while True:
+            for pauses in self.waiting.values():
+                while pauses and pauses[0][0] < self.next and not pauses[0][2]:
+                    pauses.popleft()
+            if not all(self.waiting.values()):
+                return
+            steps, each, are_last = zip(
+                *(pauses[0] for pauses in self.waiting.values()), strict=True
+            )
+            if all(are_last) and max(steps) <= self.next:
+                return
+            fitted, held = (errors[~np.isnan(errors[:, 0])] for errors in np.stack(each, axis=-1))
+            weights = blending.best_weights(held, [blending.DOUBT] * len(each))
+            self._point(self.next, rmse(fitted @ weights), rmse(held @ weights))
+            self.next += self.gap
+
+    def _point(self, step: int, train: float, validation: float) -> None:
+        self.log.scalars({"rmse": train}, step, "train")
+        self.log.scalars({"rmse": validation}, step, self.held_out)
+        self.bar.set_postfix_str(f"held-out RMSE {number(validation)}", False)
+
+    def _log_team(self, history: History) -> None:
+        name, step, alone = history.team.name, history.steps[-1], len(self.planned) == 1
+        group = "training" if alone else f"teams/{name}"
+        values = {f"{group}/loss": history.loss[-1], f"{group}/learning_rate": history.rates[-1]}
+        if not alone:
+            values[f"{group}/rmse"] = history.train_rmse[-1]
+            self.log.scalars({f"{group}/rmse": history.validation_rmse[-1]}, step, self.held_out)
+        self.log.scalars(values, step, "train")
+        # Histograms cost the most, so they skip every other pause.
+        if len(history.steps) % 2 == 0 or len(history.steps) == 1:
+            tags = (f"weights/{name}/{v.name.removesuffix(':0')}" for v in history.weights)
+            weights = zip(tags, (v.numpy() for v in history.weights), strict=True)
+            self.log.histograms(dict(weights), step, "train")

@@ -1,0 +1,1 @@
+"""What fits a model: plans, the loop, the blend, calibration, the line and trials."""

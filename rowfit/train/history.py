@@ -1,0 +1,122 @@
+"""Watching a team train: its curves, when to stop, its best weights, and divergence."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rowfit.errors import Diverged
+from rowfit.model.blend import Team
+from rowfit.prepare.scaling import fit_target_scale
+from rowfit.support.lazy import tf
+from rowfit.support.stats import rmse, sample
+from rowfit.support.text import number
+from rowfit.train import loop
+from rowfit.train.plans import Plan
+from rowfit.train.training_set import TrainingSet
+
+LONGER = 3  # each round, than the one before
+WATCHED = 4096  # rows that are scored at each pause
+WORTH_GOING_ON = 0.1  # of the held-out RMSE
+WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training RMSE at the best pause
+CHUNK = 1024  # rows at a time
+HOPELESS = 100  # times the first loss, and times the target's σ
+
+
+class History:
+    """A team in training, and how it stood at each pause."""
+
+    def __init__(self, name: str, plan: Plan, network: Any, training: TrainingSet) -> None:
+        self.plan, self.network, self.training = plan, network, training
+        # The step at which each round ends. As a rule there is one.
+        self.ends = np.cumsum([plan.steps * LONGER**n for n in range(plan.rounds)]).tolist()
+
+        # Tracing finds every variable, also those of a layer that is just a function.
+        shapes = [(*[None] * (part.ndim - 1), part.shape[-1]) for part in network.first_rows]
+        signature = [tf.TensorSpec(shape) for shape in shapes]
+        graph = tf.function(lambda *inputs: network(*inputs), signature, autograph=False)
+        # It lists them in an order that changes, and sums over them would then round differently.
+        self.variables = sorted(graph.get_concrete_function().variables, key=lambda v: v.name)
+        self.weights = [variable for variable in self.variables if variable.trainable]
+
+        scale = fit_target_scale(training.y[training.train], plan.log_target, plan.target_unit)
+        self.team = self._quick = Team(name, scale, plan.neighbours > 0, graph)
+        if plan.jit:
+            self._quick = replace(self.team, graph=loop.compiled(network.__call__, jit=True))
+
+        # Progress is measured on some validation rows and some training rows.
+        sides = ~training.train, training.train
+        self.watched = np.concatenate([sample(side, WATCHED // 2) for side in sides])
+        self.steps: list[int] = []  # These five have an entry for each pause.
+        self.rates: list[float] = []
+        self.loss: list[float] = []
+        self.train_rmse: list[float] = []
+        self.validation_rmse: list[float] = []
+        self.errors = np.empty((2, 0))  # of the watched rows at the last pause: fitted, held out
+        self.finished = False
+        self.kept = -1  # the pause whose weights the network ends with
+        self._first_loss: float | None = None
+        self._best_errors = np.empty(0)
+        self._best: list[np.ndarray] = []
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """[members, rows]. All chunks have one size, so that XLA compiles only once."""
+        size = math.ceil(len(self.watched) / math.ceil(len(self.watched) / CHUNK))
+        chunks = np.resize(rows, (-(-len(rows) // size), size))
+        each = [self._quick.predict(self.training.inputs.take(chunk)) for chunk in chunks]
+        return np.concatenate(each, axis=1)[:, : len(rows)]
+
+    def record(self, pause: loop.Pause, rate: float) -> None:
+        """Score the network, and remember its weights if they are the best so far."""
+        y = self.training.y[self.watched]
+        with np.errstate(all="ignore"):
+            each = self.predict(self.watched)
+            self.errors = np.stack(self.training.folds.by_role(each, self.watched)) - y
+            fitted, held = (rmse(errors[~np.isnan(errors)]) for errors in self.errors)
+        first = self._first_loss = self._first_loss or float(pause.costs[0])
+        hopeless = np.median(pause.costs) > HOPELESS * first and fitted > HOPELESS * y.std()
+        if hopeless or not np.isfinite(each).all():
+            rate = self.plan.learning_rate
+            raise Diverged(
+                f"Training diverged by step {pause.step:,}: the loss went from {number(first)} to "
+                f"{pause.costs[-1]:.3g}. The learning rate, {rate:g}, is too high for these "
+                f"inputs: try --learning-rate {min(rate / 10, 0.01):g} with --scaling auto."
+            )
+        if held <= min(self.validation_rmse, default=np.inf):
+            self._best = [variable.numpy() for variable in self.variables]
+            self._best_errors = self.errors[1]
+        self.steps.append(pause.step)
+        self.rates.append(rate)
+        self.loss.append(float(pause.costs.mean(dtype=float)))
+        self.train_rmse.append(fitted)
+        self.validation_rmse.append(held)
+
+    def has_settled(self) -> bool:
+        """Whether a round has just ended, and was the last or gained little in its second half."""
+        step = self.steps[-1]
+        if step not in self.ends:
+            return False
+        halfway = (step + [0, *self.ends][self.ends.index(step)]) / 2
+        earlier = self.validation_rmse[: max(1, sum(own <= halfway for own in self.steps))]
+        gained_little = min(self.validation_rmse) > (1 - WORTH_GOING_ON) * min(earlier)
+        return step == self.ends[-1] or gained_little
+
+    def is_overfitting(self) -> bool:
+        """Whether, for a share of the first round, only the training rows have got better."""
+        patience, steps = self.plan.patience, self.plan.steps
+        since = int(np.searchsorted(self.steps, self.steps[-1] - patience * steps, "right"))
+        if not (patience and since and self.steps[-1] < steps):
+            return False
+        best = int(np.argmin(self.validation_rmse))
+        is_worse = min(self.validation_rmse[since:]) > WORSE * self.validation_rmse[best]
+        return is_worse and self.train_rmse[-1] < MEMORIZING * self.train_rmse[best]
+
+    def go_back_to_best(self) -> None:
+        gains = (self.errors[1] ** 2 - self._best_errors**2)[~np.isnan(self._best_errors)]
+        is_a_sample = len(self.watched) < len(self.training.y)
+        if is_a_sample and gains.mean() < 2 * gains.std() / len(gains) ** 0.5:
+            return  # These rows can't tell the two apart, and the last weights have learned more.
+        self.kept = len(self.steps) - 1 - int(np.argmin(self.validation_rmse[::-1]))
+        for variable, value in zip(self.variables, self._best, strict=True):
+            variable.assign(value)

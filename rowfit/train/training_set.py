@@ -1,0 +1,154 @@
+"""What every team learns from: the training and validation rows, prepared once."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+
+from rowfit.model.blend import Line, Team
+from rowfit.model.inputs import Differences, Means, Preprocessor, Standardizer, Trend
+from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.split import Folds
+from rowfit.support import least_squares
+from rowfit.support.stats import evenly, relevance, sample, support
+from rowfit.table import Table
+from rowfit.train import nearness
+from rowfit.train.plans import Plan
+
+RARE = 10  # rows, on which a column rests
+SELDOM = 0.02  # of the rows have a level of their own
+
+
+class TrainingSet:
+    """`plan` is any team's, as the settings that are read from it here are the whole run's."""
+
+    def __init__(self, data: Dataset, plan: Plan) -> None:
+        set_aside = data.request.validation_size is not None or bool(data.request.time_column)
+        self.members = plan.members
+        self.folds = Folds.of(data.split, plan.members, set_aside)
+        self.table = data.table.take(~data.split.test)
+        self.train = ~self.folds.is_validation  # Only these set any scale.
+        self.y = data.y[~data.split.test]
+        self.encoder, self.raw, means = _with_member_means(data, self.table, self.folds)
+        self.x = self.encoder.scale(self.raw)
+
+        # Features that are made of targets differ by member, so they travel apart from the rest.
+        places = np.array(list(self.encoder.by_mean), int)
+        by_mean = Means(places, self.y[self.train].mean(), self.y[self.train].std())
+        raw, x = by_mean.without(self.raw), by_mean.without(self.x)
+        self.lines: list[Line] = []
+        trend = None
+        if plan.least_squares:
+            self.lines, overall = self._fit_lines(places, means)
+            trend = Trend.fit(
+                x[self.folds.learned], raw[self.folds.learned], overall, by_mean.spread
+            )
+        self.preprocessor = Preprocessor(
+            standardizer=Standardizer.fit(x[self.train]),
+            standardize=plan.standardize,
+            trend=trend,
+            by_mean=by_mean if len(places) else None,
+            differences=Differences.fit(raw[sample(self.train)]) if plan.standardize else None,
+        )
+        self.inputs = self.preprocessor(self.raw, self.x, means=means)
+        self.z = self.inputs.x  # Neighbours and gates always take standardized inputs.
+        if not plan.standardize:
+            self.z = replace(self.preprocessor, standardize=True)(self.raw, self.x).x
+        self._lock = threading.Lock()
+
+    def _fit_lines(
+        self, places: np.ndarray, means: np.ndarray
+    ) -> tuple[list[Line], least_squares.Solution]:
+        """The networks' two simple rivals, from each member's own rows. And one line for all."""
+        each = []
+        for member, rows in enumerate(self.folds.trains.T):
+            raw = self.raw[rows]
+            raw[:, places] = means[rows, member]
+            each.append(_ridge(raw, self.y[rows]))
+        ridge = Line("ridge regression", np.array([line.in_raw_units() for line in each]))
+        mean = Line(
+            "the mean", np.array([np.append(line.theta[0], 0 * line.mean) for line in each])
+        )
+        if not self.folds.rotating:
+            return [ridge, mean], each[0]
+        return [ridge, mean], _ridge(self.raw[self.train], self.y[self.train])
+
+    def example(self, plan: Plan) -> list[np.ndarray]:
+        """A network's arguments for some training rows: enough to find each column's quantiles."""
+        if plan.neighbours:
+            with self._lock:  # The first team to ask does the work, while the others train.
+                if self.inputs.near is None:
+                    self._find_neighbours(plan.neighbours, np.random.default_rng(plan.seed))
+        return self.inputs.take(sample(self.train)).arguments(plan.neighbours > 0)
+
+    def _find_neighbours(self, count: int, rng: np.random.Generator) -> None:
+        lookup, near = nearness.fit_neighbours(self.z, self.y, self.folds, count, rng)
+        self.preprocessor = replace(self.preprocessor, neighbours=lookup)
+        self.inputs = replace(self.inputs, near=near)
+
+    def relevance(self) -> np.ndarray:
+        """[members, features], each from that member's own rows."""
+        each = [relevance(self.z[rows], self.y[rows]) for rows in map(sample, self.folds.trains.T)]
+        return np.broadcast_to(each, (self.members, self.z.shape[1]))
+
+    def for_training(self, team: Team) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+        """The network's arguments; targets [rows, members]; and 1 where a member may see a row."""
+        rows = self.folds.learned
+        y = team.scale.apply(self.y[rows]).astype(np.float32)
+        targets = np.repeat(y[:, None], self.members, axis=1)
+        arguments = [part[rows] for part in team.arguments(self.inputs)]
+        return arguments, targets, self.folds.trains[rows].astype(np.float32)
+
+
+def _ridge(raw: np.ndarray, y: np.ndarray) -> least_squares.Solution:
+    """A column that rests on a few rows is held back further, as if by two more with no effect."""
+    if len(y) <= 10 * RARE:
+        return least_squares.solve(raw, y, None)
+    rows = np.maximum(support(evenly(raw)), 1)
+    own_ridges = 2 * len(y) * np.maximum(1 / rows - 1 / RARE, 0)
+    return least_squares.solve(raw, y, None, own_ridges=own_ridges)
+
+
+def _with_member_means(
+    data: Dataset, table: Table, folds: Folds
+) -> tuple[Encoder, np.ndarray, np.ndarray]:
+    """The encoder for new rows, the raw matrix, and means [rows, members or 1, features by mean].
+
+    A member's means hold nothing of its own fold. New rows get those of all stored rows, and a row
+    of the matrix has those of the member that holds it out.
+    """
+    encoder = data.encoder
+    if not encoder.by_mean or data.lacks_labels:  # Its means leave out a row's own block at least.
+        raw = data.raw[~data.split.test]
+        means = raw[:, None, list(encoder.by_mean)]
+        return encoder, raw, np.repeat(means, folds.trains.shape[1], axis=1)
+
+    stored = table.take(folds.stored)
+    large = {column.name: column for column in encoder.by_mean.values()}
+    y = stored.values[encoder.target]
+    refitted = {name: column.refit(stored.values, y) for name, column in large.items()}
+    encoder = replace(encoder, columns=[refitted.get(c.name, c) for c in encoder.columns])
+    means = encoder.held_out_means(table, folds.blocks, folds.trains)
+    raw = encoder.transform(table)
+    encoder.put_means(raw, means[np.arange(len(raw)), folds.holders])
+    return with_guesses(encoder, stored, raw[folds.stored]), raw, means
+
+
+def with_guesses(encoder: Encoder, table: Table, raw: np.ndarray) -> Encoder:
+    """Where training seldom meets a new level, a model never learns to do without that mean.
+
+    So a new level then gets the mean that the row's other columns suggest, not the overall one.
+    """
+    if not encoder.by_mean:
+        return encoder
+    x = encoder.scale(raw)
+    others = x.copy()
+    others[:, [j for column in encoder.by_mean.values() for j in encoder.groups[column.name]]] = 0
+    guesses = {}
+    for j, column in encoder.by_mean.items():
+        counts = np.unique(column.codes(table.values), return_counts=True)[1]
+        if not column.words and (counts == 1).sum() < SELDOM * len(x) and others.any():
+            line = least_squares.solve(others, x[:, j], None)
+            guesses[encoder.features[j].name] = line.in_raw_units().tolist()
+    return replace(encoder, guesses=guesses)
