@@ -101,6 +101,7 @@ def read_new(trained, cells):
         (["0", "1", "2", "3+"], [0, 1, 2, 3]),
         (["$53K-$91K (est.)", "$40K-$60K (est.)"], [72_000, 50_000]),
         (["$900/month", "$1.2k/month"], [900, 1200]),
+        (["3 500 €/m²", "980 €/m²"], [3500, 980]),
     ],
 )
 def test_numbers(cells, values, copies):
@@ -533,6 +534,7 @@ def test_times_with_and_without_an_offset_are_not_mixed(typed):
         ("", ["38+4", "2-", "2+", "1 CR", "5 (est.)"], [384, -2, 2, 1e7, NAN]),
         ("mw", ["5 mW", "5 MW", "5 kW"], [5, 5, NAN]),
         ("sqm", ["3 sq mi", "1 ha"], [3, NAN]),
+        ("k/month", ["$1.2k/month", "$900/month"], [1.2, NAN]),
         (None, ["12 kg", "2-"], [12, -2]),
     ],
 )

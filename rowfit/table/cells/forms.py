@@ -35,7 +35,7 @@ SUPERSCRIPT = re.compile(r"(?<=\d)[¹²³⁴-⁹]")
 SIGN_LAST = re.compile(r"([^-+(]*\d) ?([-+−–])")
 REMARKS = [  # Each parts an amount from what follows it.
     re.compile(r"(.*?\d.*?) ?([(\[].*[)\]]|[*†‡§#]+)"),  # $53K (est.), 41.3*
-    re.compile(r"(.*?\d[^\s\d]*?)([ /][^\W\d_]\D*)"),  # $25 per hour, $900/month
+    re.compile(r"(.*?\d(?: \W)?[^\s\d]*?)([ /][^\W\d_]\D*[23]?)"),  # $25 per hour, 900 €/m²
     re.compile(r"([\d.,]+)(\+\d+|['′\"][ \d.\"'′]*)"),  # 38+4, 5'11"
     re.compile(r"(\d+ ?[a-z]+),? ?(\d+ ?[a-z]+)"),  # 11 st 4 lb
 ]
@@ -47,7 +47,7 @@ FORMER_MEANINGS = {
 }
 
 
-def parse_amount(cell: Any) -> Amount:
+def parse_amount(cell: Any, former_rules: bool = False) -> Amount:
     """A cell's number, and what is written around it. Only its column can say what that means."""
     if isinstance(cell, Percent):
         return Amount(cell.value, cell.value, "%")
@@ -60,12 +60,14 @@ def parse_amount(cell: Any) -> Amount:
     if not text.isascii():  # Cleaning would make a digit of a footnote's number.
         text = SUPERSCRIPT.sub(r"[\g<0>]", text)
     text = parsable(text)
-    if (amount := _amount(text)) != NOTHING:
-        return amount
-    for pattern in REMARKS:
+    whole = _amount(text)
+    is_a_price_per = whole.currency and "/" in whole.unit  # The k of $1.2k/month is a size.
+    if whole != NOTHING and (former_rules or not is_a_price_per):
+        return whole
+    for pattern in () if former_rules else REMARKS:
         if (match := pattern.fullmatch(text)) and (amount := _amount(match[1])) != NOTHING:
             return amount._replace(remark=match[2].strip().casefold())
-    return NOTHING
+    return whole
 
 
 def former_amount(cell: Any) -> Amount:
@@ -74,9 +76,7 @@ def former_amount(cell: Any) -> Amount:
         cell = parsable(cell)
         for pattern, meaning in FORMER_MEANINGS.items():
             cell = re.sub(pattern, meaning, cell)
-    amount = parse_amount(cell)
-    if amount.remark:
-        return NOTHING
+    amount = parse_amount(cell, former_rules=True)
     unit = amount.unit
     if re.fullmatch("°[nsew]", unit):
         return amount._replace(unit=unit[1].upper())
