@@ -535,6 +535,7 @@ def test_times_with_and_without_an_offset_are_not_mixed(typed):
         ("mw", ["5 mW", "5 MW", "5 kW"], [5, 5, NAN]),
         ("sqm", ["3 sq mi", "1 ha"], [3, NAN]),
         ("k/month", ["$1.2k/month", "$900/month"], [1.2, NAN]),
+        ("min", ["1:33:30", "7:28 pm", "07:28"], [93.5, 1168, 448]),
         (None, ["12 kg", "2-"], [12, -2]),
     ],
 )

@@ -80,7 +80,8 @@ def former_amount(cell: Any) -> Amount:
     unit = amount.unit
     if re.fullmatch("°[nsew]", unit):
         return amount._replace(unit=unit[1].upper())
-    return amount._replace(unit=unit_key(unit.casefold())) if len(unit) > 1 else amount
+    has_capitals = len(unit) > 1 and not unit.islower()
+    return amount._replace(unit=unit_key(unit.casefold())) if has_capitals else amount
 
 
 def _amount(text: str) -> Amount:
