@@ -13,16 +13,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from rowfit.errors import InputError
-from rowfit.table import Sheet, Table, suffix_key
-from rowfit.table.cells import (
-    Reading,
-    Unread,
-    is_small,
-    read_columns,
-    to_dates,
-    to_labels,
-    to_numbers,
-)
+from rowfit.table import Reading, Sheet, Table, Unread, is_small, suffix_key
+from rowfit.table.cells import dates, numbers
+from rowfit.table.cells.common import to_labels
+from rowfit.table.cells.kinds import read_columns
 
 NAN = np.nan
 UNSET = Reading()
@@ -35,8 +29,17 @@ def text(*cells):
 
 def train(cells, separator=",", flags=UNSET, as_text=(), **others):
     table = pd.DataFrame({"x": cells, **others}, dtype="str")
-    frame, readings, notes = read_columns(table, separator, flags, as_text)
-    return frame["x"], readings["x"], " ".join(notes)
+    columns, notes = read_columns(table, separator, flags, as_text)
+    return pd.Series(columns["x"].values), columns["x"].reading, " ".join(notes)
+
+
+def to_numbers(column, flags, trained, separator=""):
+    return numbers.to_numbers(column, flags, trained, Reading(separator=separator))
+
+
+def to_dates(column, flags, trained):
+    values, notes = dates.to_dates(column, flags, trained)
+    return pd.Series(values), notes
 
 
 def sheet_of(cells, name="x"):
@@ -236,11 +239,11 @@ def test_another_unit_is_converted_or_reported(trained, cell, value):
     ],
 )
 def test_numbers_that_are_dates(name, cells, first):
-    frame, readings, _ = read_columns(pd.DataFrame({name: cells}, dtype="str"), ",", UNSET)
-    assert frame[name][0] == first
+    columns, _ = read_columns(pd.DataFrame({name: cells}, dtype="str"), ",", UNSET)
+    assert pd.Series(columns[name].values)[0] == first
     if isinstance(first, datetime):
         for new in (text(cells[0]), pd.Series([int(cells[0])])):
-            assert to_dates(new, UNSET, readings[name])[0][0] == first
+            assert to_dates(new, UNSET, columns[name].reading)[0][0] == first
 
 
 def test_whole_numbers_in_training_say_nothing_about_the_mark():
@@ -353,7 +356,7 @@ def test_dates_in_another_order_than_trainings_are_never_guessed():
     with pytest.raises(InputError, match="--date-format %m/%d/%Y"):
         to_dates(cells, UNSET, trained)
     assert list(to_dates(cells, Reading(date_format="%m/%d/%Y"), trained)[0].dt.day) == [2, 31]
-    assert to_dates(cells[1:], UNSET, trained)[0][1].day == 31
+    assert to_dates(cells[1:], UNSET, trained)[0][0].day == 31
 
 
 def test_a_format_of_the_users_own():
@@ -369,6 +372,7 @@ def test_a_format_of_the_users_own():
         text("45322", ""),
         pd.Series([45322, None]),
         pd.Series([date(2024, 1, 31), None]),
+        pd.Series([date(2024, 1, 31), None], dtype="date32[pyarrow]"),
         pd.Series(["2024-01-31", None], dtype="category"),
         pd.Series(["2024-01-31", None], dtype="datetime64[ns]"),
         pd.Series(["2024-01-31 09:00", None], dtype="datetime64[ns, Asia/Seoul]"),
@@ -393,7 +397,7 @@ def test_dates_from_frames_and_serial_numbers(column):
 def test_labels(cells, label):
     assert set(to_labels(pd.Series(cells, dtype=object))) == {label}
     for cell in cells:
-        assert to_labels(pd.Series([cell], index=[5]))[5] == label
+        assert to_labels(pd.Series([cell], index=[5]))[0] == label
 
 
 @pytest.mark.parametrize(

@@ -21,9 +21,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from rowfit.errors import InputError
-from rowfit.table import open_sheet
-from rowfit.table.cells import TEXT, Reading, read_columns
-from rowfit.table.layout import containers, decoding, name_key, read_sheet
+from rowfit.table import Reading, Table, name_key, open_sheet
+from rowfit.table.cells.common import TEXT
+from rowfit.table.layout import containers
 from rowfit.table.writing import write_csv
 
 SHARED = Path(__file__).parents[2] / "shared" / "files"
@@ -37,7 +37,7 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_sheet(path, **options)
+        return open_sheet(path, **options)
 
     return read
 
@@ -188,9 +188,9 @@ def test_bad_input(read, content, options, message):
 
 def test_bad_paths(tmp_path):
     with pytest.raises(InputError, match="folder"):
-        read_sheet(tmp_path)
+        open_sheet(tmp_path)
     with pytest.raises(InputError, match="does not exist"):
-        read_sheet(tmp_path / "absent.csv")
+        open_sheet(tmp_path / "absent.csv")
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -265,7 +265,7 @@ def test_head_only_stops_early(read):
 
 
 def test_rows_survive_being_read_in_pieces(read, monkeypatch):
-    monkeypatch.setattr(decoding, "HEAD_CHARACTERS", 101)
+    monkeypatch.setattr(containers, "HEAD_CHARACTERS", 101)
     text = HEADER + (BODY + '"a\nb\nc",1,2\n') * 100
     assert grid(read(text)) == list(csv.reader(io.StringIO(text)))
     with pytest.raises(InputError, match="line 702"):
@@ -279,7 +279,7 @@ def test_workbook(tmp_path):
     for row in (["sold", "id", "price"], [date(2024, 2, 1), "007", 1 / 3], [None, "a,b", 5]):
         sheet.append(row)
     book.save(tmp_path / "homes.XLSX")
-    table = read_sheet(tmp_path / "homes.XLSX")
+    table = open_sheet(tmp_path / "homes.XLSX")
     assert grid(table)[1:] == [["2024-02-01", "007", 1 / 3], ["", "a,b", 5]]
     assert "'Homes'" in table.notes[0]
 
@@ -298,10 +298,10 @@ def test_hidden_sheets_are_skipped_unless_named():
         book.create_sheet("Data").append(["x", "y"])
         book["Data"].append([7, 8])
         book.active, book["Sheet"].sheet_state = 1, "hidden"
-    assert grid(read_sheet(Path("t.xlsx"))) == [["x", "y"], [7, 8]]
-    assert list(read_sheet(Path("t.xlsx"), sheet="sheet").cells) == ["code", "rate"]
+    assert grid(open_sheet(Path("t.xlsx"))) == [["x", "y"], [7, 8]]
+    assert list(open_sheet(Path("t.xlsx"), sheet="sheet").cells) == ["code", "rate"]
     with pytest.raises(InputError, match=r"no sheet 'Dta'\. It has: Data"):
-        read_sheet(Path("t.xlsx"), sheet="Dta")
+        open_sheet(Path("t.xlsx"), sheet="Dta")
 
 
 def test_merged_cells_percentages_and_row_numbers():
@@ -310,7 +310,7 @@ def test_merged_cells_percentages_and_row_numbers():
         book.active.merge_cells("A1:C1")
         book.active.merge_cells("A4:A5")
         book.active["B4"].number_format = book.active["B5"].number_format = "0.0%"
-    sheet = read_sheet(Path("t.xlsx"))
+    sheet = open_sheet(Path("t.xlsx"))
     assert sheet.cells.astype(str).to_numpy()[:, :2].tolist() == [
         ["North", "12.5%"],
         ["North", "7%"],
@@ -326,22 +326,22 @@ def test_a_workbook_is_refused_for_the_true_reason(cell, content, message):
     with workbook("t.xlsx", ["x", "y"], [1, 2], [3, 5]) as book:
         book.active[cell] = content
     with pytest.raises(InputError, match=message):
-        read_sheet(Path("t.xlsx"))
+        open_sheet(Path("t.xlsx"))
 
 
 def test_parquet_and_a_zip_of_one_table():
     frame = pd.DataFrame({"city": ["Oslo", "Rome"], "price": [1.234, 5.0]})
     frame.to_parquet("t.parquet")
-    assert read_sheet(Path("t.parquet")).cells.equals(frame)
+    assert open_sheet(Path("t.parquet")).cells.equals(frame)
     with zipfile.ZipFile("t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("data/t.csv", HEADER + BODY)
         archive.writestr("__MACOSX/data/._t.csv", "x")
         archive.writestr("README.md", "x")
-    assert grid(read_sheet(Path("t.zip"))) == CELLS
+    assert grid(open_sheet(Path("t.zip"))) == CELLS
     with zipfile.ZipFile("t.zip", "a") as archive:
         archive.write("t.parquet")
     with pytest.raises(InputError, match=r"zip of 2 files.*t\.csv, t\.parquet"):
-        read_sheet(Path("t.zip"))
+        open_sheet(Path("t.zip"))
 
 
 def rewrite(path, *edits):
@@ -379,7 +379,7 @@ def test_any_exporters_workbook_keeps_its_percentages(edits):
         for letter, code in zip("ABC", ("0%", "0.0%", '0"%"'), strict=True):
             sheet[f"{letter}2"].number_format = sheet[f"{letter}3"].number_format = code
     rewrite("t.xlsx", *edits)
-    cells = read_sheet(Path("t.xlsx")).cells.astype(str)
+    cells = open_sheet(Path("t.xlsx")).cells.astype(str)
     assert cells.to_numpy().tolist() == [
         ["25%", "50%", "7.0", "1.0"],
         ["50%", "12.5%", "9.0", "4.0"],
@@ -390,7 +390,7 @@ def test_formulas_that_were_computed_are_read_even_if_they_give_nothing():
     with workbook("t.xlsx", ["x", "y"], [1, "=A2*2"], [3, '=""'], [4, 8]):
         pass
     rewrite("t.xlsx", (r"2</f><v ?/>|2</f><v></v>", "2</f><v>2</v>"), ('r="B3"', 'r="B3" t="str"'))
-    y = read_sheet(Path("t.xlsx")).cells.y
+    y = open_sheet(Path("t.xlsx")).cells.y
     assert (y[0], y[2]) == (2, 8) and (pd.isna(y[1]) or y[1] == "")
 
 
@@ -420,7 +420,7 @@ def test_ids_and_bytes_come_out_as_they_went_in(source):
 def test_sparks_timestamps_do_not_wrap():
     ends = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 2, 1, 9, 30)]
     path = as_parquet({"ends": ends}, use_deprecated_int96_timestamps=True, store_schema=False)
-    assert read_sheet(path).cells.ends.tolist() == ends
+    assert open_sheet(path).cells.ends.tolist() == ends
 
 
 @pytest.mark.parametrize("head_only", [False, True])
@@ -435,12 +435,12 @@ def test_sparks_timestamps_do_not_wrap():
 )
 def test_a_named_index_is_a_column_once(index, columns, head_only):
     pd.DataFrame({"key": ["a", "b"], "y": [1.5, 2]}, index).to_parquet("t.parquet")
-    assert list(read_sheet(Path("t.parquet"), head_only=head_only).cells) == columns
+    assert list(open_sheet(Path("t.parquet"), head_only=head_only).cells) == columns
 
 
 def test_an_index_that_only_shares_a_columns_name_is_kept():
     pd.DataFrame({"key": ["a", "b"]}, pd.Index(["c", "d"], name="key")).to_parquet("t.parquet")
-    assert grid(read_sheet(Path("t.parquet"))) == [["key_2", "key"], ["c", "a"], ["d", "b"]]
+    assert grid(open_sheet(Path("t.parquet"))) == [["key_2", "key"], ["c", "a"], ["d", "b"]]
 
 
 @pytest.mark.parametrize(
@@ -456,16 +456,16 @@ def test_an_index_that_only_shares_a_columns_name_is_kept():
 def test_a_parquet_file_is_measured_as_it_unpacks(shape, options, monkeypatch):
     monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
     monkeypatch.setattr(containers, "BATCH_BYTES", 10_000)
-    assert len(read_sheet(as_parquet({"a.b": shape(["terms"] * 2000)}, **options)).cells) == 2000
+    assert len(open_sheet(as_parquet({"a.b": shape(["terms"] * 2000)}, **options)).cells) == 2000
     monkeypatch.delattr(parquet.ParquetFile, "read")
     with pytest.raises(InputError, match="limit"):
-        read_sheet(as_parquet({"a.b": shape(["terms" * 100] * 2000)}, **options))
+        open_sheet(as_parquet({"a.b": shape(["terms" * 100] * 2000)}, **options))
 
 
 @pytest.mark.parametrize("short", ["1,2,3\n", "\n"])
 def test_padding_has_a_limit(read, monkeypatch, short):
     monkeypatch.setattr("rowfit.table.layout.rows.MAX_PADDING", 10_000)
-    monkeypatch.setattr(decoding, "HEAD_CHARACTERS", 101)
+    monkeypatch.setattr(containers, "HEAD_CHARACTERS", 101)
     header, full = ",".join(f"c{j}" for j in range(100)) + "\n", "7," * 99 + "7\n"
     nearly_full = "7," * 79 + "7\n"  # However many these are, they cost no more than their text.
     assert len(read(header + full * 200 + nearly_full * 1000 + short * 50).cells) >= 1200
@@ -487,7 +487,7 @@ def test_each_row_knows_its_line(read):
 
 def test_a_gz_of_many_members_is_refused_before_any_is_kept(read, monkeypatch):
     monkeypatch.setattr(containers, "MAX_BYTES", 100_000)
-    monkeypatch.delattr(decoding, "read_text")
+    monkeypatch.delattr(containers, "read_text")
     with pytest.raises(InputError, match="limit"):
         read(gzip.compress((HEADER + BODY * 1000).encode()) * 9)
 
@@ -509,7 +509,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     csv.writer(out, delimiter=separator).writerows(rows)
     path = tmp_path_factory.getbasetemp() / "property.csv"
     path.write_bytes(out.getvalue().encode())
-    assert grid(read_sheet(path)) == rows
+    assert grid(open_sheet(path)) == rows
 
 
 def test_importing_stays_light():
@@ -535,13 +535,13 @@ def test_importing_stays_light():
     ],
 )
 def test_published_files(name, encoding, target, n_rows, mean):
-    sheet = read_sheet(SHARED / name, encoding)
-    frame, _, _ = read_columns(sheet.cells, sheet.separator, Reading())
+    sheet = open_sheet(SHARED / name, encoding)
+    frame = pd.DataFrame(Table.infer(sheet, Reading()).values)
     assert len(frame) == n_rows
     assert frame[target].mean() == pytest.approx(mean, rel=1e-5)
     if name == "SeoulBikeData.csv":
-        assert frame["Date"][0].date() == date(2017, 12, 1)
+        assert pd.to_datetime(frame["Date"][0], unit="D").date() == date(2017, 12, 1)
     if name == "financial_sample.csv":
-        assert set(frame["Date"].dt.day) == {1}
+        assert set(pd.to_datetime(frame["Date"], unit="D").dt.day) == {1}
         assert "None" in set(frame["Discount Band"])
         assert frame["Discounts"][0] == 0

@@ -3,9 +3,11 @@
 `layout` finds a file's cells, `cells` finds what they mean, and `table` puts the two together.
 """
 
-from rowfit.table.cells import Reading, Unread, is_small, truth_of
-from rowfit.table.layout import Sheet, name_key
-from rowfit.table.table import Source, Table, Values, open_sheet, suffix_key
+from rowfit.table.cells.common import Reading, Unread, truth_of
+from rowfit.table.cells.numbers import is_small
+from rowfit.table.layout.header import name_key
+from rowfit.table.layout.sheet import Sheet, Source, open_sheet
+from rowfit.table.table import Table, Values, suffix_key
 
 __all__ = ["Reading", "Sheet", "Source", "Table", "Unread", "Values"]
 __all__ += ["is_small", "name_key", "open_sheet", "suffix_key", "truth_of"]

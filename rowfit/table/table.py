@@ -1,20 +1,19 @@
 """A table's columns as numbers, dates and labels, wherever they came from."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from rowfit.errors import require
-from rowfit.table import cells
-from rowfit.table.cells import Reading
-from rowfit.table.layout import Sheet, frames, read_sheet
+from rowfit.table.cells import numbers
+from rowfit.table.cells.common import Reading, tidy
+from rowfit.table.cells.kinds import read_column_as, read_columns
+from rowfit.table.layout.sheet import Sheet
 
-Source: TypeAlias = Path | pd.DataFrame  # or a Polars or Arrow frame
 Values = dict[str, np.ndarray]  # by column: numbers, dates as days since 1970, or labels
+KINDS = {"f": "number", "M": "date", "O": "category"}  # by NumPy's letter for the type
 FEW_ROWS = 100  # With fewer, fetching a frame's columns one by one costs more than all the rest.
 
 
@@ -52,18 +51,12 @@ class Table:
         sheet: Sheet, flags: Reading, as_text: Collection[str] = (), target: str = ""
     ) -> "Table":
         """For training: decide what each column holds, and how it is written."""
-        frame, readings, notes = cells.read_columns(
-            sheet.cells, sheet.separator, flags, as_text, [target]
-        )
-        by_dtype = {"f": "number", "M": "date"}
-        kinds = {name: by_dtype.get(frame[name].dtype.kind, "category") for name in frame}
-        values = {name: _as_values(frame[name]) for name in frame}
-        suffixes = _suffixes(sheet.cells, {name: name for name in frame}, values, readings)
-        for name in suffixes:
-            require(name not in values, f"Rename the column {name!r}: rowfit needs that name.")
-        return Table(
-            values | suffixes, kinds, readings, sheet.notes + notes, sheet.lines, sheet.line_word
-        )
+        columns, notes = read_columns(sheet.cells, sheet.separator, flags, as_text, target)
+        values = {name: _dates_as_days(column.values) for name, column in columns.items()}
+        kinds = {name: KINDS[column.values.dtype.kind] for name, column in columns.items()}
+        readings = {name: column.reading for name, column in columns.items()}
+        values |= _suffixes(sheet.cells, {name: name for name in columns}, values, readings)
+        return Table(values, kinds, readings, sheet.notes + notes, sheet.lines, sheet.line_word)
 
     @staticmethod
     def read_as(
@@ -74,33 +67,17 @@ class Table:
         readings: Mapping[str, Reading],
     ) -> "Table":
         """For new rows: read each column as training did."""
-        frame, notes = sheet.cells, list(sheet.notes)
-        values = {} if flags.missing else _ready_numbers(frame, names, readings)
-        columns = {name: frame[theirs] for name, theirs in names.items() if name not in values}
-        mark = cells.decimal_mark({n: c for n, c in columns.items() if kinds[n] == "number"})
+        values = {} if flags.missing else _ready_numbers(sheet.cells, names, readings)
+        columns = {name: sheet.cells[own] for name, own in names.items() if name not in values}
+        mark = numbers.decimal_mark(c for name, c in columns.items() if kinds[name] == "number")
+        file = Reading(mark, separator=sheet.separator)
+        notes = list(sheet.notes)
         for name, column in columns.items():
-            read, more = cells.read_column_as(
-                column, kinds[name], readings[name], flags, sheet.separator, mark
-            )
-            values[name] = _as_values(read)
+            read, more = read_column_as(column, kinds[name], flags, readings[name], file)
+            values[name] = _dates_as_days(read)
             notes += more
-        values |= _suffixes(frame, names, values, readings)
+        values |= _suffixes(sheet.cells, names, values, readings)
         return Table(values, dict(kinds), dict(readings), notes, sheet.lines, sheet.line_word)
-
-
-def open_sheet(
-    source: Source,
-    encoding: str = "utf-8",
-    sheet: str | None = None,
-    *,
-    head_only: bool = False,
-    names: Sequence[str] = (),  # columns to expect, which help to find a file's header
-) -> Sheet:
-    if frames.is_frame(source):
-        frame = frames.to_pandas(source)
-        return Sheet.of(frame.head(0) if head_only else frame)
-    require(isinstance(source, Path), f"A table is a path or a DataFrame, not {type(source)}.")
-    return read_sheet(source, encoding, sheet, head_only=head_only, names=names)
 
 
 def _ready_numbers(
@@ -110,8 +87,7 @@ def _ready_numbers(
     if len(frame) >= FEW_ROWS:
         return {}
     plain = frame.select_dtypes(("integer", "floating"), exclude="timedelta")
-    block = plain.to_numpy(float, na_value=np.nan).T
-    ready = dict(zip(plain, np.where(np.isinf(block), np.nan, block), strict=True))
+    ready = dict(zip(plain, numbers.finite(plain.to_numpy(float, na_value=np.nan).T), strict=True))
     simple = (name for name in names if readings[name].unit == "" and not readings[name].missing)
     return {name: ready[names[name]] for name in simple if names[name] in ready}
 
@@ -119,15 +95,15 @@ def _ready_numbers(
 def _suffixes(
     frame: pd.DataFrame, names: Mapping[str, str], values: Values, readings: Mapping[str, Reading]
 ) -> Values:
-    return {
-        suffix_key(name): cells.to_suffixes(frame[theirs], values[name], readings[name])
-        for name, theirs in names.items()
-        if readings[name].keeps_suffix
-    }
+    suffixes = {}
+    for name in (name for name in names if readings[name].keeps_suffix):
+        key = suffix_key(name)
+        require(key not in values, f"Rename the column {key!r}: rowfit needs that name.")
+        suffixes[key] = numbers.to_suffixes(tidy(frame[names[name]]), values[name], readings[name])
+    return suffixes
 
 
-def _as_values(column: pd.Series | np.ndarray) -> np.ndarray:
-    values = np.asarray(column)
+def _dates_as_days(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "M":
         return (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
     return values

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rowfit.table.cells import TEXT, kind_of
+from rowfit.table.cells.common import TEXT
+from rowfit.table.cells.kinds import kind_of
 
 
 def write_csv(path: Path, columns: dict[str, Any]) -> None:

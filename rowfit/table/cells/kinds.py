@@ -1,6 +1,7 @@
-"""Deciding whether each column of a training table holds numbers, dates or categories."""
+"""Deciding whether each column holds numbers, dates or categories, and reading it as that."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,23 +13,43 @@ import pandas as pd
 
 from rowfit import host
 from rowfit.errors import InputError
-from rowfit.table.cells import months, stamps, suffixes
-from rowfit.table.cells.common import TEXT, Reading, sample_of, tidy
-from rowfit.table.cells.dates import DAY_FIRST, MONTH_FIRST, read_dates, strptime, to_dates
-from rowfit.table.cells.forms import NOTHING, parse_amount
-from rowfit.table.cells.labels import parsable, to_labels
-from rowfit.table.cells.marks import decimal_mark
-from rowfit.table.cells.numbers import (
-    Cells,
-    plain_numbers,
-    read_numbers,
-    to_numbers,
-    uncertain_target,
+from rowfit.table.cells import dates, numbers
+from rowfit.table.cells.amounts import parse_amount, parse_number
+from rowfit.table.cells.common import (
+    TEXT,
+    Parsed,
+    Reading,
+    is_blank,
+    parsable,
+    sample_of,
+    tidy,
+    to_labels,
+    words_of,
 )
-from rowfit.table.cells.parsing import kind_of, parse_date, parse_number
 
-Read = tuple[Any, Reading, list[str]]  # a column's values, how it was written, and notes
-GLANCE = 97  # cells. If these all agree, there is no need to look at more.
+GLANCE, SAMPLE = 97, 2000  # cells. If those of a glance agree, there is no need for the sample.
+THREADED_ROWS = 50_000  # From here on, Arrow does most of the work, and it frees the GIL.
+MOST_SUFFIXES = 50  # With more, the numbers are only part of some text.
+RECENT_SERIALS = (dates.SERIAL_1970, 55_000)  # until 2050
+LEAST_REPEATS = 4  # rows for each code, on average
+# These are searched for in a column's name, as lower-case words.
+SAYS_TIME = r"date|time|stamp|epoch|unix|month(?!ly)|period|created|updated|\b(ts|dt|at|day|ym)\b"
+SAYS_DATE = r"\bdate\b|^day$"
+SAYS_POSTCODE = r"\b(zip|post(al)? ?code|zip ?code|postal|pin ?code|plz|cep|fips)( ?code| ?5)?$"
+SAYS_CODE = r"code$|\b(sku|no|nr)$"
+SAYS_AMOUNT = (
+    r"\b(per|to date)\b|(\bby |\w/)(day|month|zip|post)"
+    r"|\b(total|sum|count|amount|price|cost|revenue|sales|value|votes|rate)$"
+)
+
+
+def kind_of(cell: Any) -> str:
+    """What one cell looks like on its own: "blank", "number", "date" or "word"."""
+    if is_blank(cell):
+        return "blank"
+    if parse_number(cell):
+        return "number"
+    return "date" if any(dates.parse_date(cell)) else "word"
 
 
 def read_columns(
@@ -36,158 +57,204 @@ def read_columns(
     separator: str,
     flags: Reading,
     as_text: Collection[str] = (),
-    as_amounts: Collection[str] = (),  # targets: their numbers are never dates, codes or in doubt
-) -> tuple[pd.DataFrame, dict[str, Reading], list[str]]:
-    """Decide each column's kind. Returns the typed frame, how each was read, and notes."""
+    target: str = "",  # Its numbers are never dates, codes or in doubt.
+) -> tuple[dict[str, Parsed], list[str]]:
+    """For training: each column, and the notes on them all."""
     columns = {name: tidy(column, flags.missing) for name, column in cells.items()}
-    text = {n: c for n, c in columns.items() if c.dtype == TEXT and n not in as_text}
-    usual = Reading(flags.decimal or decimal_mark(text))
+    mark = flags.decimal or numbers.decimal_mark(c for n, c in columns.items() if n not in as_text)
+    file = Reading(mark, separator=separator)
 
-    def read(name: str) -> Read:
+    def read(name: str, file: Reading) -> Parsed:
         if name in as_text:
-            return to_labels(columns[name]), Reading(), []
-        column, is_target = columns[name], name in as_amounts
-        values, reading, notes = _read_column(column, flags, usual, separator, is_target)
-        if values.dtype.kind == "f":
-            values = _without_codes(values, flags.missing)
-            if reading.unit == "" and not (is_target or reading.keeps_suffix):
-                if stamps.are_dates(name, values):
-                    return _numbers_as_dates(pd.Series(values, name=name), notes)
-                if stamps.are_codes(column, values):
-                    note = f"Column {name!r} is read as a category: its numbers are codes."
-                    return to_labels(column), Reading(), [note]
-        return values, replace(reading, separator=separator if reading.decimal else ""), notes
+            values, reading, notes = _as_labels(columns[name])
+        else:
+            values, reading, notes = _read_column(columns[name], flags, file, name == target)
+        reading = replace(reading, separator=separator if reading.decimal else "")
+        return Parsed(values, replace(reading, missing=flags.missing, former_rules=False), notes)
 
-    def attempt(name: str) -> Read | None:
+    def attempt(name: str) -> Parsed | None:
         with suppress(InputError):
-            return read(name)
+            return read(name, file)
         return None
 
-    with ThreadPoolExecutor(
-        host.cores() if len(cells) > 50_000 else 1
-    ) as pool:  # Arrow frees the GIL.
-        attempts = zip(columns, pool.map(attempt, columns), strict=True)
-        results = {name: result for name, result in attempts if result}
+    with ThreadPoolExecutor(host.cores() if len(cells) > THREADED_ROWS else 1) as pool:
+        attempts = dict(zip(columns, pool.map(attempt, columns), strict=True))
     # A second chance: another date column may have shown whether days or months come first.
-    orders = {reading.date_format for _, reading, _ in results.values()} & {DAY_FIRST, MONTH_FIRST}
-    usual = Reading(usual.decimal, orders.pop() if len(orders) == 1 else None)
-    results |= {name: read(name) for name in columns if name not in results}
-
-    frame = pd.DataFrame({name: results[name][0] for name in columns}, copy=False)
-    notes = ["Numbers are read with a decimal comma."] if usual.decimal == "," else []
-    notes += [note for name in columns for note in results[name][2]]
-    readings = {
-        name: replace(results[name][1], missing=flags.missing, former_rules=False)
-        for name in columns
-    }
-    return frame, readings, notes
+    formats = {column.reading.date_format for column in attempts.values() if column}
+    if len(orders := formats & {dates.DAY_FIRST, dates.MONTH_FIRST}) == 1:
+        file = replace(file, date_format=orders.pop())
+    parsed = {name: column or read(name, file) for name, column in attempts.items()}
+    notes = ["Numbers are read with a decimal comma."] if mark == "," else []
+    return parsed, notes + [note for column in parsed.values() for note in column.notes]
 
 
 def read_column_as(
-    column: pd.Series, kind: str, trained: Reading, flags: Reading, separator: str, mark: str | None
-) -> tuple[Any, list[str]]:
-    """Read new cells as training read this column. `mark` is what the other columns show."""
+    column: pd.Series, kind: str, flags: Reading, trained: Reading, file: Reading
+) -> tuple[np.ndarray, list[str]]:
+    """For new rows: read the cells as training read this column."""
     missing = trained.missing + flags.missing
     column = tidy(column, missing)
     if kind == "category":
         return to_labels(column), []
     if kind == "date":
-        dates, notes = to_dates(column, flags, trained)
-        codes = [day for code in missing if (day := parse_date(code)[0])]
-        return dates.mask(dates.isin(codes)) if codes else dates, notes
-    values, notes = to_numbers(column, flags, trained, separator, mark)
+        values, notes = dates.to_dates(column, flags, trained)
+    else:
+        values, notes = numbers.to_numbers(column, flags, trained, file)
     return _without_codes(values, missing), notes
 
 
 def _without_codes(values: np.ndarray, missing: Sequence[str]) -> np.ndarray:
-    """A code is a number, however it is written: -200 also stands for -200.0."""
-    codes = [number for code in missing if (number := parse_number(code)[0]) is not None]
+    """A code is a number or a date, however it is written: -200 also stands for -200.0."""
+    if values.dtype.kind == "M":
+        days = np.array([dates.parse_date(code).day_first for code in missing], "datetime64[us]")
+        return np.where(np.isin(values, days), np.datetime64("NaT"), values)
+    codes = [number.point for number in map(parse_number, missing) if number]
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
-def _numbers_as_dates(numbers: pd.Series, notes: list[str]) -> Read:
-    dates, reading, more = read_dates(numbers, Reading(), Reading())
-    row = dates.first_valid_index()
-    note = f"Column {numbers.name!r} is read as dates: {numbers[row]:.0f} is {dates[row]}."
-    return dates, reading, [*notes, note.replace(" 00:00:00", ""), *more]
+def _as_labels(column: pd.Series, *notes: str) -> Parsed:
+    return Parsed(to_labels(column), Reading(), list(notes))
 
 
-def _read_column(
-    column: pd.Series, flags: Reading, usual: Reading, separator: str, is_target: bool
-) -> Read:
-    if column.dtype.kind == "M":
-        return read_dates(column, flags, usual)
+def _read_column(column: pd.Series, flags: Reading, file: Reading, is_target: bool) -> Parsed:
+    parsed = _read_as_written(column, flags, file, is_target)
+    if parsed.values.dtype.kind != "f":
+        return parsed
+    values = _without_codes(parsed.values, flags.missing)
+    are_bare = parsed.reading.unit == "" and not parsed.reading.keeps_suffix
+    if are_bare and not is_target and _are_dates(column.name, values):
+        stamps = pd.Series(values, name=column.name)
+        moments, reading, notes = dates.read_dates(stamps, Reading(), Reading())
+        row = np.isnat(moments).argmin()
+        example = f"{values[row]:.0f} is {pd.Timestamp(moments[row])}".removesuffix(" 00:00:00")
+        note = f"Column {column.name!r} is read as dates: {example}."
+        return Parsed(moments, reading, [*parsed.notes, note, *notes])
+    if are_bare and not is_target and _are_codes(column, values):
+        note = f"Column {column.name!r} is read as a category: its numbers are codes."
+        return _as_labels(column, note)
+    return parsed._replace(values=values)
+
+
+def _read_as_written(column: pd.Series, flags: Reading, file: Reading, is_target: bool) -> Parsed:
     if column.dtype.kind == "b" or column.dtype == "category":
-        return to_labels(column), Reading(), []
-    if flags.date_format:  # Dates such as 240131 would otherwise pass for numbers.
-        sample = [cell for cell in sample_of(column, 200) if kind_of(cell) != "blank"]
-        if sample and all(strptime(cell, flags.date_format) for cell in sample):
-            return read_dates(column, flags, usual)
+        return _as_labels(column)
+    if column.dtype.kind == "M" or _fits(column, flags.date_format):
+        return dates.read_dates(column, flags, file)
     if column.dtype.kind in "fiu":
-        values = to_numbers(column, flags, usual)[0]
-        return values, Reading("." if (values[:1000] % 1 > 0).any() else None, unit=""), []
-    if plain := plain_numbers(column, flags, usual, separator):
+        values = numbers.as_floats(column)
+        return Parsed(values, Reading("." if (values[:1000] % 1 > 0).any() else None, unit=""), [])
+    if plain := numbers.plain_numbers(column, flags, file.decimal, file.separator):
         return plain
     kind, notes = _vote(column)
     if kind == "date":
-        return read_dates(column, flags, usual)
-    if kind == "number" and (read := read_numbers(column, flags, usual, separator, is_target)):
-        return read
-    sample = [str(cell) for cell in dict.fromkeys(sample_of(column, GLANCE)) if cell != ""]
-    if example := months.unknown_example(sample):
-        notes = [
-            f"Column {column.name!r} is read as text. If cells like {example!r} are dates, "
-            f"{months.UNKNOWN_LANGUAGE}."
-        ]
+        return dates.read_dates(column, flags, file)
+    if kind == "number" and (parsed := numbers.read_numbers(column, flags, file, is_target)):
+        return parsed
+    sample = [str(cell) for cell in dict.fromkeys(sample_of(column, GLANCE))]
+    if example := dates.unknown_month(sample):
+        advice = f"If cells like {example!r} are dates, {dates.UNKNOWN_LANGUAGE}."
+        notes = [f"Column {column.name!r} is read as text. {advice}"]
     if is_target and sample and not notes and all(re.search(r"\d", cell) for cell in sample):
-        raise uncertain_target(column.name, sample)
-    return to_labels(column), Reading(), notes
+        raise numbers.uncertain_target(column.name, sample)
+    return _as_labels(column, *notes)
+
+
+def _fits(column: pd.Series, date_format: str | None) -> bool:
+    """Without the user's format, dates such as 240131 would pass for numbers."""
+    if not date_format:
+        return False
+    sample = [cell for cell in sample_of(column, 2 * GLANCE) if not is_blank(cell)]
+    return bool(sample) and all(dates.strptime(cell, date_format) for cell in sample)
 
 
 def _vote(column: pd.Series) -> tuple[str, list[str]]:
     """What a sample of the filled cells holds, with a note if that was a close call."""
-    glance = [cell for cell in sample_of(column, GLANCE) if cell != ""]
-    seen = {kind_of(cell) for cell in glance}
-    in_words = months.are_named_in(glance)
-    is_enough = len(glance) > GLANCE / 2 and not in_words
-    if is_enough and all(parse_amount(cell) == NOTHING for cell in glance):
-        if seen == {"word"}:
-            return "category", []
-        if seen == {"date"} and not any(str(cell)[:1].isalpha() for cell in glance):
-            return "date", []
-    filled = column[column.astype(TEXT).str.strip().fillna("") != ""]
-    cells = Cells.of(pd.Series(sample_of(filled, 2000), dtype=object))
-    kinds = np.array([kind_of(cell) for cell in cells.texts], dtype="U6")
-    if len(cells.texts) <= 2 and all(kinds == "blank"):
+    cells = _by_kind(glance := sample_of(column, GLANCE))
+    if len(glance) <= GLANCE / 2 or set(cells) not in ({"word"}, {"date"}):
+        is_filled = column.astype(TEXT).str.strip().fillna("") != ""
+        cells = _by_kind(sample_of(column[is_filled], SAMPLE))
+    if cells.keys() <= {"blank"} and len(cells["blank"]) <= 1:
         return "number", []
-    numbers = cells.numbers(Reading(), lambda _, shown: (shown or ".", []))[0]
-    kinds[(kinds == "word") & ~np.isnan(numbers)] = "number"
-    if in_words:
-        kinds[[any(months.parse_in_any_language(cell)) for cell in cells.texts]] = "date"
-    if _are_days_of_months(cells.texts):
-        kinds[kinds == "date"] = "word"
-    counts = cells.counts
-    kind = "date" if counts[kinds == "date"].sum() > counts[kinds == "number"].sum() else "number"
-    good = kinds == kind
-    if kind == "number" and len(cells.by_suffix(numbers)) > suffixes.MOST_SUFFIXES:
+    kind = max("number", "date", key=lambda kind: cells[kind].total())
+    good = cells[kind]
+    stray = cells["word"] + cells["date" if kind == "number" else "number"]
+    suffixes = {amount[2:] for amount in map(parse_amount, cells["number"]) if amount}
+    if not good or (kind == "number" and len(suffixes) > MOST_SUFFIXES):
         return "category", []
-    stray = ~good & (kinds != "blank")
-    n_good, n_stray = counts[good].sum(), counts[stray].sum()
+    share = good.total() / (good.total() + stray.total())
     # One word that stands for "unknown" can be frequent without making the column categories.
-    placeholder = stray.sum() <= 2 and good.sum() > 20
-    if n_good > n_stray and (n_stray <= max(1, n_good / 4) or placeholder):
+    has_placeholder = len(stray) <= 2 and len(good) > 20
+    if share >= 0.8 or (share > 0.5 and (stray.total() == 1 or has_placeholder)):
         return kind, []
-    if counts[kinds == kind].sum() < 0.2 * (n_good + n_stray) or not n_good:
+    if share < 0.2:
         return "category", []
-    like, unlike = (str(cells.texts[rows.argmax()])[:40] for rows in (good, stray))
+    like, unlike = (str(next(iter(some)))[:40] for some in (good, stray))
     return "category", [
-        f"Column {column.name!r} is read as text: only {n_good / (n_good + n_stray):.0%} of it is "
+        f"Column {column.name!r} is read as text: only {share:.0%} of it is "
         f"{kind}s like {like!r}, and the rest is like {unlike!r}."
     ]
 
 
-def _are_days_of_months(cells: list[Any]) -> bool:
+def _by_kind(sample: list[Any]) -> defaultdict[str, Counter[Any]]:
+    """How often each cell occurs. Among others, a cell may be of another kind than on its own."""
+    counts = Counter(sample)
+    are_foreign = dates.have_foreign_months(counts)
+    are_days = _are_days_of_months(counts)
+    cells = defaultdict[str, Counter[Any]](Counter)
+    for cell, count in counts.items():
+        kind = kind_of(cell)
+        if are_foreign and any(dates.parse_in_any_language(cell)):
+            kind = "date"
+        elif kind == "word" and parse_amount(cell):
+            kind = "number"
+        cells["word" if kind == "date" and are_days else kind][cell] = count
+    return cells
+
+
+def _are_days_of_months(cells: Collection[Any]) -> bool:
     """Jan-21 is a month of 2021, unless the column runs through a month's days."""
     found = (re.fullmatch(r"[A-Za-z]{3,9}[-/ ](\d\d?)", parsable(str(cell))) for cell in cells)
     ends = {int(match[1]) for match in found if match}
     return len(ends) > 12 and 28 <= max(ends) <= 31
+
+
+def _are_dates(name: str, values: np.ndarray) -> bool:
+    """20240131 speaks for itself. A Unix time, 202401 or 45322 needs a name that says so."""
+    some = values[:: 1 + len(values) // 1000]
+    some = some[some > 0]
+    if len(some) == 0:
+        return False
+    words = "" if re.search(SAYS_AMOUNT, words_of(name)) else words_of(name)
+    if RECENT_SERIALS[0] <= some.min() <= some.max() < RECENT_SERIALS[1]:
+        return bool(re.search(SAYS_DATE, words))
+    if re.search(SAYS_TIME, words) and np.median(some) >= 190_001:  # January 1900
+        return bool(np.isnat(dates.from_numbers(some)).mean() < 0.02)
+    have_days = some.min() > 1e7
+    return have_days and len(np.unique(some)) > 5 and not np.isnat(dates.from_digits(some)).any()
+
+
+def _are_codes(column: pd.Series, values: np.ndarray) -> bool:
+    """Whether whole numbers name things. It takes two signs: the name, zeros in front, repeats."""
+    words = words_of(column.name)
+    if (values[:100] % 1 > 0).any() or re.search(SAYS_AMOUNT, words):
+        return False
+    is_postcode = re.search(SAYS_POSTCODE, words)
+    is_padded = _is_padded(column, values)
+    if not (is_postcode or is_padded):
+        return False
+    if is_padded and (is_postcode or re.search(SAYS_CODE, words)):
+        return True
+    codes = np.unique(values[~np.isnan(values)])
+    if len(codes) < 2 or len(values) < LEAST_REPEATS * len(codes):
+        return False
+    # Padded amounts that repeat are neighbours, as months are, or else round, as 0930 is.
+    are_scattered = np.median(np.diff(codes)) > 2 and (codes % 5 > 0).mean() > 0.5
+    return bool(is_postcode or are_scattered)
+
+
+def _is_padded(column: pd.Series, values: np.ndarray) -> bool:
+    """Whether all cells have one width, of three digits or more, and the least starts with 0."""
+    if column.dtype != TEXT or np.isnan(values).all():
+        return False
+    least, most = (column.array[i].strip() for i in (np.nanargmin(values), np.nanargmax(values)))
+    return len(least) == len(most) > 2 and least.startswith("0") and (least + most).isdecimal()

@@ -1,7 +1,8 @@
-"""Opening a file: unpacking it, telling its kind, and refusing one that is too large."""
+"""Opening a file: unpacking it, decoding it, and refusing one that is too large or no table."""
 
 import gzip
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,19 +10,28 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import pyarrow as pa
+from pyarrow import parquet
 
 from rowfit.errors import InputError, require
-from rowfit.table.layout.decoding import NOT_A_TABLE
 from rowfit.text import listed
 
-MAX_BYTES, MAX_COLUMNS = 2_000_000_000, 10_000
+MAX_BYTES = 2_000_000_000
+MAX_COLUMNS = 10_000
+HEAD_CHARACTERS, HEAD_LINES = 1 << 20, 200  # The layout is decided from this much of the file.
+BATCH_BYTES, MOST_BATCHES = 100_000_000, 1000  # in which a Parquet file is measured
+TIGHTEST = 1032  # Deflate packs no more bytes than this into one.
 TOO_LARGE = f"is over the limit of {MAX_BYTES / 1e9:g} GB (after decompression)."
 TOO_WIDE = f"is over the limit of {MAX_COLUMNS:,} columns."
-TIGHTEST = 1032  # Deflate packs no more bytes than this into one.
-BATCH_BYTES, MOST_BATCHES = 100_000_000, 1000  # in which a Parquet file is measured
+NOT_A_TABLE = "is {}, not a table. Save its rows as CSV, .xlsx or Parquet."
+NOT_AN_ENCODING = (
+    "is not text in the {} encoding. If it is a text table, name its encoding, as in --encoding "
+    "cp1252 (Western), gbk (Chinese), cp949 (Korean) or utf-16, or save it again as CSV UTF-8."
+)
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
 BINARY = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"SQLite format", b"\x93NUMPY")
+JSON = r"""\s*(\{\s*["'}]|\[\s*[\[{\n]|\[["\d-][^\]\n]*(\]\s*\Z|\]\n\[|\Z))"""
+MARKUP = r"(?is)\s*<(\?xml|!doctype|html|[a-z!].*</)"
 
 
 @contextmanager
@@ -31,7 +41,7 @@ def unpacked(path: Path, head_only: bool) -> Iterator[tuple[IO[bytes], str]]:
     require(path.stat().st_size <= MAX_BYTES, TOO_LARGE)
     with ExitStack() as stack:
         file: Any = stack.enter_context(path.open("rb"))
-        name = path.name.lower()
+        name = path.name
         if file.peek(2).startswith(b"\x1f\x8b"):
             _check_gzip_size(path, head_only)
             file = stack.enter_context(gzip.GzipFile(fileobj=file))
@@ -41,12 +51,13 @@ def unpacked(path: Path, head_only: bool) -> Iterator[tuple[IO[bytes], str]]:
             if "xl/workbook.xml" in archive.namelist():
                 name = ".xlsx"
             else:
-                member = _only_table(archive)
-                file, name = stack.enter_context(archive.open(member)), member.filename.lower()
-        start = b"" if name.endswith(WORKBOOKS) else file.peek(16)
-        require(not start.startswith(BINARY), NOT_A_TABLE.format("a binary file"))
-        is_parquet = start.startswith(b"PAR1\x15")
-        yield file, "workbook" if name.endswith(WORKBOOKS) else "parquet" if is_parquet else "text"
+                name = _only_table(archive)
+                file = stack.enter_context(archive.open(name))
+        if name.lower().endswith(WORKBOOKS):
+            yield file, "workbook"
+        else:
+            require(not file.peek(16).startswith(BINARY), NOT_A_TABLE.format("a binary file"))
+            yield file, "parquet" if file.peek(16).startswith(b"PAR1\x15") else "text"
 
 
 def _check_gzip_size(path: Path, head_only: bool) -> None:
@@ -62,23 +73,40 @@ def _check_gzip_size(path: Path, head_only: bool) -> None:
             require(stream.seek(MAX_BYTES + 1) <= MAX_BYTES, TOO_LARGE)
 
 
-def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+def _only_table(archive: zipfile.ZipFile) -> str:
     """A read-me and an operating system's hidden files may lie beside it."""
-    members = [
-        member
-        for member in archive.infolist()
-        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
-    ]
-    tables = [member for member in members if member.filename.lower().endswith(TABLES)] or members
-    names = listed(member.filename for member in tables)
-    require(len(tables) == 1, f"is a zip of {len(tables)} files, not of one table: {names}.")
-    require(not tables[0].flag_bits & 1, "is locked with a password. Unpack it first.")
+    files = [name for name in archive.namelist() if not name.endswith("/")]
+    files = [name for name in files if not PurePosixPath(name).name.startswith(".")]
+    tables = [name for name in files if name.lower().endswith(TABLES)] or files
+    require(
+        len(tables) == 1, f"is a zip of {len(tables)} files, not of one table: {listed(tables)}."
+    )
+    is_locked = archive.getinfo(tables[0]).flag_bits & 1
+    require(not is_locked, "is locked with a password. Unpack it first.")
     return tables[0]
 
 
-def read_parquet(file: IO[bytes], head_only: bool) -> pa.Table:
-    from pyarrow import parquet
+def read_text(file: IO[bytes], encoding: str) -> Iterator[str]:
+    """The file in pieces of whole lines, with every kind of line end made a newline."""
+    try:
+        text = io.TextIOWrapper(file, encoding)
+    except LookupError:
+        raise InputError(f"can't be read: {encoding!r} is not a known --encoding.") from None
+    head = text.read(HEAD_CHARACTERS) + text.readline(64 * HEAD_CHARACTERS)
+    head = head.removeprefix("\ufeff")
+    is_utf_16 = head.count("\0") > len(head) / 4  # Without a BOM, that is also valid UTF-8.
+    require(not is_utf_16, NOT_AN_ENCODING.format(encoding))
+    start = head[:4096]
+    require(not re.match(JSON, start), NOT_A_TABLE.format("JSON"))
+    require(not re.match(MARKUP, start), NOT_A_TABLE.format("HTML or XML"))
+    n_controls = len(re.findall(r"[\x01-\x08\x0e-\x19]", start))
+    require(n_controls <= max(2, len(start) / 50), NOT_A_TABLE.format("a binary file"))
+    yield head
+    while piece := text.read(4 * HEAD_CHARACTERS):
+        yield piece + text.readline(64 * HEAD_CHARACTERS)
 
+
+def read_parquet(file: IO[bytes], head_only: bool) -> pa.Table:
     try:
         # Spark's timestamps may lie beyond the year 2262, where nanoseconds end.
         source = parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
@@ -98,7 +126,7 @@ def read_parquet(file: IO[bytes], head_only: bool) -> pa.Table:
         raise InputError("is a damaged or incomplete Parquet file.") from None
 
 
-def _check_parquet_size(source: Any, stated: int) -> None:
+def _check_parquet_size(source: parquet.ParquetFile, stated: int) -> None:
     """The stated size counts a repeated cell once. So unpack the text in batches, and keep none."""
     names = [field.name for field in source.schema_arrow if not pa.types.is_primitive(field.type)]
     safe_rows = BATCH_BYTES // max(stated, 1)  # even if one cell is the whole file

@@ -1,23 +1,100 @@
-"""Finding the header among the first rows, by comparing each with what the data looks like."""
+"""Finding the separator and the header, from the first lines.
+
+The separator is the one on whose number of cells they agree. The header is unlike the data below.
+"""
 
 import re
-from dataclasses import dataclass
+import unicodedata
 from functools import lru_cache
 
-from rowfit.errors import InputError
-from rowfit.table.cells import is_unit, kind_of
-from rowfit.table.layout.names import count_matches
-from rowfit.table.layout.rows import Rows, is_filled, usual_width
+from rowfit.errors import require
+from rowfit.table.cells.kinds import kind_of
+from rowfit.table.layout.rows import Rows, is_filled, split_lines, usual_width
+
+ONE_COLUMN = "\x1f"  # a separator that text doesn't contain
+MOST_PROFILED = 100  # columns
 
 
-@dataclass(frozen=True)
+def name_key(name: str) -> str:
+    """What two spellings of one column name have in common."""
+    key = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_-]+", "", key) or key
+
+
+def _n_expected(row: list[str], expected: set[str]) -> int:
+    return len(expected.intersection(map(name_key, row))) if expected else 0
+
+
+def find_separator(lines: list[str], expected: set[str]) -> str:
+    if declared := re.match(r'"?sep=([,;|\t])"?[,;]*\n', "".join(lines[:1])):
+        return declared[1]
+    lines = [line for line in lines if line.strip() and not line.startswith("```")]
+    uncommented = [line for line in lines if not line.startswith("#")]
+    lines = (uncommented or lines)[:100]
+    text = "".join(lines) + ONE_COLUMN
+    splits = {s: list(split_lines(lines, s)) if s in text else [] for s in "\t;|, " + ONE_COLUMN}
+    if separator := _shows_expected_names(splits, expected):
+        return separator
+    share = {separator: _agreement(rows) for separator, rows in splits.items()}
+    if _is_one_column_of_numbers(lines, share[" "]):
+        return ONE_COLUMN
+    best = max("\t;|,", key=lambda separator: share[separator])
+    if _spaces_beat(best, splits, share):
+        return " "
+    return best if share[best] else ONE_COLUMN
+
+
+def _agreement(rows: Rows) -> float:
+    """The share of rows that agree on a number of cells above one."""
+    width = usual_width(rows)
+    return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+
+
+def _shows_expected_names(splits: dict[str, Rows], expected: set[str]) -> str | None:
+    found = {}
+    for separator, rows in splits.items():
+        found[separator] = max((_n_expected(row, expected) for row in rows[:20]), default=0)
+    if len(expected) == 1 and found[ONE_COLUMN]:
+        return ONE_COLUMN
+    best = max(found, key=lambda separator: found[separator])
+    return best if found[best] > 1 else None
+
+
+def _is_one_column_of_numbers(lines: list[str], space_share: float) -> bool:
+    """Under a single name, the commas of 1,234 and 12,5 belong to the numbers."""
+    if len(lines) < 2 or re.search(r"[\t;|,]", lines[0]):
+        return False
+    spaced = " " in lines[0].strip() and space_share == 1
+    return not spaced and all(kind_of(line.strip('"\n')) != "word" for line in lines[1:])
+
+
+def _spaces_beat(rival: str, splits: dict[str, Rows], share: dict[str, float]) -> bool:
+    """Spaces also turn up inside cells, so they need more evidence than the other separators."""
+    if share[" "] < max(share[rival], 0.5):
+        return False
+    if share[" "] == 1 and share[rival] < 1:
+        return True
+    if not share[rival]:
+        return "number" in map(kind_of, splits[" "][-1])
+    words = [cell for cell in splits[rival][-1] if kind_of(cell) == "word"]
+    return any(re.fullmatch(r"[-\d.]+( +[-\d.]+)+", word) for word in words)  # "5 2" of "1,5 2,5"
+
+
 class Profile:
     """What a row of data looks like."""
 
-    sample: Rows
-    width: int
-    used: int  # how many columns hold anything
-    typed: dict[int, str]  # position: shape, for the columns of numbers or dates
+    def __init__(self, rows: Rows) -> None:
+        self.width = usual_width(rows)
+        even = [row for row in rows if len(row) == self.width]
+        self.sample = even[len(even) // 2 :][:20]  # from the middle, well below any titles
+        columns = list(zip(*self.sample, strict=True))
+        self.used = sum(map(is_filled, columns))  # how many columns hold anything
+        self.typed = {}  # position: shape, for the columns of numbers or dates
+        for j, column in enumerate(columns[:MOST_PROFILED]):
+            shapes = [_shape(cell) for cell in column]
+            commonest = max("number", "date", "measure", "word", key=shapes.count)
+            if commonest != "word" and commonest in shapes:
+                self.typed[j] = commonest
 
     def fits(self, row: list[str]) -> list[bool]:
         """For each filled cell in a typed column, whether it has that column's shape."""
@@ -47,38 +124,21 @@ class Profile:
 def find_header(rows: Rows, expected: set[str]) -> tuple[int | None, int]:
     """The positions of the header, if there is one, and of the first row of data."""
     filled = {i: row for i, row in enumerate(rows) if is_filled(row) and row[0][:3] != "```"}
-    if not filled:
-        raise InputError("is empty.")
-    data = _profile(list(filled.values()))
+    require(filled, "is empty.")
+    data = Profile(list(filled.values()))
     header = _header_by_names(filled, expected)
     if header is None:
         if not data.typed and expected and all(re.fullmatch(r"column\d+", k) for k in expected):
             return None, min(filled)  # Rows of words, for a model that had no header either.
         candidates = _candidates(filled, data)
         if not candidates:
-            starts = (
-                i for i, row in filled.items() if data.is_data(row) or data.is_sparse_data(row)
-            )
+            starts = (i for i in filled if data.is_data(rows[i]) or data.is_sparse_data(rows[i]))
             return None, next(starts, 0)
-        header = max(candidates, key=lambda i: (*_merit(rows[i], data), i + 1 in filled))
+        header = max(candidates, key=lambda i: (_merit(rows[i], data), i + 1 in filled))
     below = header + 1
     if below in filled and below < max(filled) and _is_units(rows[below], data):
         return header, below + 1
     return header, below
-
-
-def _profile(rows: Rows) -> Profile:
-    width = usual_width(rows)
-    even = [row for row in rows if len(row) == width]
-    sample = even[len(even) // 2 :][:20]  # from the middle, well below any titles
-    columns = list(zip(*sample, strict=True))
-    typed = {}
-    for j, column in enumerate(columns[:100]):
-        shapes = [_shape(cell) for cell in column]
-        commonest = max("number", "date", "measure", "word", key=shapes.count)
-        if commonest != "word" and commonest in shapes:
-            typed[j] = commonest
-    return Profile(sample, width, sum(map(is_filled, columns)), typed)
 
 
 @lru_cache(maxsize=4096)
@@ -93,9 +153,9 @@ def _n_names(row: list[str]) -> int:
 
 
 def _header_by_names(filled: dict[int, list[str]], expected: set[str]) -> int | None:
-    best = max(list(filled)[:50], key=lambda i: count_matches(filled[i], expected))
+    best = max(list(filled)[:50], key=lambda i: _n_expected(filled[i], expected))
     needed = max(1, min(len(expected), _n_names(filled[best])) / 2)
-    return best if count_matches(filled[best], expected) >= needed else None
+    return best if _n_expected(filled[best], expected) >= needed else None
 
 
 def _candidates(filled: dict[int, list[str]], data: Profile) -> list[int]:
@@ -103,9 +163,8 @@ def _candidates(filled: dict[int, list[str]], data: Profile) -> list[int]:
     last = max(filled)
     first = next((i for i, row in filled.items() if data.is_data(row)), last + 1)
     above = [i for i, row in filled.items() if i < first and data.is_full(row)]
-    if not data.typed:  # With nothing but words to go by, the first row that names every column.
-        complete = [i for i in above if _n_names(filled[i]) >= data.used]
-        return (complete or above or list(filled))[:1]
+    if not data.typed:  # With nothing but words to go by, the first.
+        return (above or list(filled))[:1]
     late = [i for i in list(filled)[:10] if i > first and _is_late_header(i, filled, data)]
     candidates = late[:1] or above
     if first < last and _numbers_are_names(filled[first], data):
@@ -121,24 +180,18 @@ def _is_late_header(i: int, filled: dict[int, list[str]], data: Profile) -> bool
     return i - 1 not in filled or all(_n_names(filled[j]) < data.used for j in filled if j < i)
 
 
-def _merit(row: list[str], data: Profile) -> tuple[int, bool]:
-    names = _n_names(row) - row[0].startswith("#")  # A comment loses to a plain row.
-    return min(names, data.used), len(row) == data.width
+def _merit(row: list[str], data: Profile) -> int:
+    n_names = _n_names(row) - row[0].startswith("#")  # A comment loses to a plain row.
+    return min(n_names, data.used)
 
 
 def _is_units(row: list[str], data: Profile) -> bool:
     """A row of units has words where the data has numbers, and no numbers of its own."""
-    typed = [row[j].strip() for j in data.typed if j < len(row) and row[j].strip()]
-    says_none = typed and set("".join(row)) <= set("-–— ")  # A dash stands for "no unit".
-    if says_none or (
-        any(map(is_unit, typed)) and all(is_unit(c) or _shape(c) == "blank" for c in typed)
-    ):
-        return True
-    if any(_shape(cell) not in ("word", "blank") for cell in row[:100]):
+    if any(_shape(cell) not in ("word", "blank") for cell in row[:MOST_PROFILED]):
         return False
     n_units = len(data.fits(row))
-    has_label = is_filled(cell for j, cell in enumerate(row[:100]) if j not in data.typed)
-    return n_units > 1 or (n_units == 1 and not has_label and data.width > 1)
+    n_words = sum(_shape(cell) == "word" for cell in row[:MOST_PROFILED])
+    return n_units > 1 or (n_units == n_words == 1 and data.width > 1)
 
 
 def _numbers_are_names(row: list[str], data: Profile) -> bool:

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rowfit.errors import InputError, require
-from rowfit.table.cells import kind_of
 
 Rows = list[list[str]]
 MAX_PADDING = 30_000_000  # cells, beyond one for each character of the text
@@ -54,7 +53,9 @@ def read_rows(
 ) -> tuple[pa.Table, np.ndarray]:
     """Split text, which has `line` lines above it, into columns. Also gives each row's line."""
     schema = pa.schema([(str(j), pa.large_string()) for j in range(width)])
-    tables, lines, short = [schema.empty_table()], [np.empty(0, int)], []
+    tables = []
+    lines = [np.empty(0, int)]
+    short = []
     room = MAX_PADDING
     for text, quotes in _whole_rows(pieces):
         room += len(text)
@@ -78,20 +79,22 @@ def read_rows(
         line += heights.sum()
     if short:
         notes.append(f"Padded {len(short):,} short row(s) with blanks, from line {short[0]}.")
-    return pa.concat_tables(tables[1:] or tables), np.concatenate(lines)
+    return pa.concat_tables(tables or [schema.empty_table()]), np.concatenate(lines)
 
 
 def _whole_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
     """Rejoin pieces that were cut at a line break inside quotes, and count their quotes."""
-    held, quotes = [], 0
+    held = ""
+    quotes = 0
     for piece in filter(None, pieces):
-        held.append(piece)
+        held += piece
         quotes += piece.count('"') if '"' in piece else 0
         if quotes % 2 == 0:
-            yield "".join(held), quotes
-            held, quotes = [], 0
+            yield held, quotes
+            held = ""
+            quotes = 0
     if held:
-        yield "".join(held), quotes
+        yield held, quotes
 
 
 def _split_quickly(text: str, separator: str, schema: pa.Schema) -> pa.Table | None:
@@ -115,7 +118,9 @@ def _split_carefully(
 ) -> tuple[Rows, list[int]]:
     """Rows of at most `width` cells, and the lines on which they were shorter."""
     reader = split_lines(chain(io.StringIO(text), ["\n"]), separator, padded)
-    rows, short, begins = [], [], [line + 1]
+    rows: Rows = []
+    short = []
+    begins = [line + 1]
     for row in reader:
         if len(row) != width and row and row[0].startswith(("# ", "##", "```")):
             row = ["#"]
@@ -131,12 +136,3 @@ def _split_carefully(
     if any(rows.pop()):  # An open quote has swallowed the empty line that was added at the end.
         raise InputError(f"has a quote on line {begins[-2]} that is never closed.")
     return rows, short
-
-
-def note_hidden_rows(columns: dict[str, Any], separator: str, notes: list[str]) -> None:
-    """Two stray quotes make one cell of all the rows between them."""
-    a_row = rf"\n(.*[{separator}]){{{min(len(columns), 20) - 1}}}"
-    for name, column in columns.items():
-        is_text = kind_of(column[0].as_py()) == "word"
-        if is_text and pc.any(pc.match_substring_regex(column, a_row)).as_py():
-            notes.append(f"A quoted cell of {name!r} holds what looks like rows. Check its quotes.")

@@ -1,20 +1,25 @@
-"""A workbook's cells, as a person sees them."""
+"""A workbook's cells, as a person sees them.
+
+Calamine is quick, but sees only values. Formats and formulas are looked up in an .xlsx file's XML,
+whose tags are matched in any namespace, because strict workbooks have their own.
+"""
 
 import csv
 import io
 import re
+import zipfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import IO, Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError, require
-from rowfit.table.cells import Percent
-from rowfit.table.layout import xlsx
-from rowfit.table.layout.containers import MAX_COLUMNS
-from rowfit.table.layout.decoding import HEAD_LINES
+from rowfit.table.cells.amounts import Percent
+from rowfit.table.layout.containers import HEAD_LINES, MAX_COLUMNS
 from rowfit.text import listed
 
 Rows = list[list[Any]]  # from the sheet's first row and column; None is an empty cell
@@ -23,57 +28,51 @@ TOO_FAR = (
     "has a cell far out in the sheet {!r}, which makes it over {:,} cells or {:,} columns. If that "
     "is a stray cell, Ctrl+End finds it: delete its row and column, and save again."
 )
+PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}  # These are built in, so no file spells them out.
+LITERAL = r'".*?"|[\\_*].'  # In a format, these only show or pad. A % among them scales nothing.
 
 
 def read(file: IO[bytes], wanted: str | None, head_only: bool) -> tuple[str, Rows]:
     """The title and rows of the wanted sheet, or of the first visible one that holds a table."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    import python_calamine as calamine  # Only those who read workbooks need to install it.
 
     file.seek(0)
     content = file.read()
     try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            sheet = _choose(book, wanted)
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+            titles = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
+            if wanted:
+                named = [s.name for s in sheets if s.name.casefold() == wanted.casefold()]
+                require(named, f"has no sheet {wanted!r}. It has: {listed(titles)}.")
+                titles = named
+            sheet = _first_table(book, titles, calamine.CalamineError)
             rows = _rows(sheet, HEAD_LINES if head_only else None)
-    except CalamineError:
+    except calamine.CalamineError:
         raise InputError("is damaged, locked or no workbook. Save it as .xlsx or CSV.") from None
     if content.startswith(b"PK"):  # An .xls file is no zip, and doesn't show formats and formulas.
-        _apply_formats(xlsx.first_cells(content, sheet.name, HEAD_LINES), rows)
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _apply_formats(archive, sheet.name, rows)
     _fill_merged_cells(rows, sheet.merged_cell_ranges)
     return sheet.name, rows
 
 
-def _choose(book: Any, wanted: str | None) -> Any:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    if wanted:
-        named = [sheet.name for sheet in sheets if sheet.name.casefold() == wanted.casefold()]
-        require(named, f"has no sheet {wanted!r}. It has: {listed(titles)}.")
-        titles = named
+def _first_table(book: Any, titles: list[str], calamine_error: type[Exception]) -> Any:
     require(titles, "has no visible sheet.")
     best = None
     for title in titles:
-        sheet = _load(book, title)
+        too_far = TOO_FAR.format(title, MAX_CELLS, MAX_COLUMNS)
+        try:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        except calamine_error as error:
+            require("Cell limit" not in str(error), too_far)
+            raise
+        height, width = np.add(sheet.end or (0, 0), 1)
+        require(height * width <= MAX_CELLS and width <= MAX_COLUMNS, too_far)
         if sum(len(row) - row.count(None) > 1 for row in _rows(sheet, HEAD_LINES)) > 1:
             return sheet
         best = best if best and best.height else sheet  # else the first that holds anything
     return best
-
-
-def _load(book: Any, title: str) -> Any:
-    from python_calamine import CalamineError
-
-    too_far = TOO_FAR.format(title, MAX_CELLS, MAX_COLUMNS)
-    try:
-        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-    except CalamineError as error:
-        require("Cell limit" not in str(error), too_far)
-        raise
-    height, width = np.add(sheet.end or (0, 0), 1)
-    require(height * width <= MAX_CELLS and width <= MAX_COLUMNS, too_far)
-    return sheet
 
 
 def _rows(sheet: Any, most: int | None) -> Rows:
@@ -82,22 +81,74 @@ def _rows(sheet: Any, most: int | None) -> Rows:
     )
 
 
-def _apply_formats(head: Iterable[xlsx.Cell], rows: Rows) -> None:
-    """Calamine is quick, but sees only values. The first rows show each column's format."""
+def _apply_formats(archive: zipfile.ZipFile, title: str, rows: Rows) -> None:
+    """The first rows show which columns are percentages, and whether formulas were computed."""
+    percent_styles = _percent_styles(ElementTree.parse(_part(archive, "styles.xml")).getroot())
     votes = Counter[int]()
-    for cell in head:
-        i, j = cell.row, cell.column
+    for i, j, cell in _first_cells(_sheet_part(archive, title)):
         value = rows[i][j] if i < len(rows) and j < len(rows[i]) else None
-        if cell.needs_value and value is None:
+        is_formula = cell.find("{*}f") is not None
+        if is_formula and value is None and cell.get("t") != "str":  # Text may be empty.
+            name = cell.get("r", f"one in row {i + 1}")
             raise InputError(
-                f"has formulas that were never computed, such as {cell.name}. Open and save "
+                f"has formulas that were never computed, such as {name}. Open and save "
                 "it in Excel, which computes them."
             )
         if _is_number(value):
-            votes[j] += 1 if cell.is_percent else -1
+            votes[j] += 1 if cell.get("s", "0") in percent_styles else -1
     for j in +votes:
         for row in rows:
             row[j] = Percent(round(100 * row[j], 12)) if _is_number(row[j]) else row[j]
+
+
+def _part(archive: zipfile.ZipFile, path: str) -> IO[bytes]:
+    """Exporters differ in a part's case and slashes, and leave out those that they don't need."""
+    for name in archive.namelist():
+        if name.lower().replace("\\", "/") == f"xl/{path}":
+            return archive.open(name)
+    return io.BytesIO(b"<none/>")
+
+
+def _sheet_part(archive: zipfile.ZipFile, title: str) -> IO[bytes]:
+    sheets = ElementTree.parse(_part(archive, "workbook.xml")).iterfind("{*}sheets/{*}sheet")
+    sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
+    link_id = next(value for key, value in sheet.items() if _bare(key) == "id")
+    links = ElementTree.parse(_part(archive, "_rels/workbook.xml.rels")).getroot()
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == link_id)
+    return _part(archive, target.lower().removeprefix("/").removeprefix("xl/"))
+
+
+def _percent_styles(styles: Element) -> set[str]:
+    formats = dict(PERCENT_FORMATS)
+    for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
+        formats[custom.get("numFmtId", "")] = re.sub(LITERAL, "", custom.get("formatCode", ""))
+    codes = [formats.get(xf.get("numFmtId", ""), "") for xf in styles.iterfind("{*}cellXfs/{*}xf")]
+    return {str(style) for style, code in enumerate(codes) if "%" in code}
+
+
+def _first_cells(sheet: IO[bytes]) -> Iterator[tuple[int, int, Element]]:
+    """Each with its row and column, from 0. One that doesn't say them follows the one before."""
+    row_number = 0
+    for row in (row for _, row in ElementTree.iterparse(sheet) if _bare(row.tag) == "row"):
+        row_number = int(row.get("r", row_number + 1))
+        if row_number > HEAD_LINES:
+            return
+        column_number = 0
+        for cell in row.iterfind("{*}c"):
+            column_number = _column_number(cell.get("r", "")) or column_number + 1
+            yield row_number - 1, column_number - 1, cell
+
+
+def _bare(tag: str) -> str:
+    return tag.rpartition("}")[2]
+
+
+def _column_number(name: str) -> int:
+    """28 for AB3."""
+    number = 0
+    for letter in filter(str.isalpha, name.upper()):
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number
 
 
 def _fill_merged_cells(rows: Rows, ranges: list[Any]) -> None:
