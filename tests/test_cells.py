@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,7 @@ def read_new(trained, cells):
         (["$313K", "$1.5M", "$2bn", "$2m"], [313e3, 1.5e6, 2e9, 2e6]),
         (["800k", "1.5m"], [8e5, 1.5e6]),
         (["₹63.5 Lakh", "Rs. 1.5 Cr", "2 crores"], [63.5e5, 1.5e7, 2e7]),
+        (["₹63.5 L", "₹80 L"], [63.5e5, 80e5]),
         (["300 K", "280 K"], [300, 280]),
         (["512 GB", "256GB", "1 TB", "500 MB"], [512, 256, 1000, 0.5]),
         (["800 m", "1.5 km", "20 m"], [800, 1500, 20]),
@@ -134,7 +136,9 @@ def test_numbers(cells, values, copies):
         ["400m", "800m", "1500m", "5K", "10K"],
         ["5 Bedroom", "2 BHK", "3 BHK", "1 Bedroom"],
         [f"{row}{seat}" for row in range(1, 30) for seat in "ABC"],
+        ["38L", "40M", "40L", "38M"],
         ["Set 12", "Gen 11"],
+        [f"{n} {a}{b}ton Road" for n, (a, b) in enumerate(product("ABCDEFGH", "aeiouyrl"))],
     ],
 )
 def test_codes_stay_text(cells):
@@ -159,6 +163,19 @@ def test_a_unit_gets_a_note_but_a_currency_does_not():
 def test_a_real_mix_is_text_with_a_note():
     column, _, notes = train(["1", "2", "3", "red", "blue"])
     assert column[0] == "1" and "60%" in notes
+
+
+def test_a_frequent_word_for_unknown_leaves_a_column_numbers():
+    column, _, notes = train(["unknown"] * 20 + [*map(str, range(30))])
+    assert_array_equal(column, [NAN] * 20 + [*range(30)])
+    assert "20 of 50" in notes
+
+
+def test_a_date_that_is_a_code_is_a_blank_in_training_and_in_new_rows():
+    sheet = sheet_of(np.array(["9999-12-31", "1970-01-11"], "datetime64[us]"))
+    table = Table.infer(sheet, Reading(missing=["9999-12-31"]))
+    assert_array_equal(table.values["x"], [NAN, 10])
+    assert_array_equal(read_new(table, sheet.cells["x"]).values["x"], [NAN, 10])
 
 
 def test_as_text():
@@ -242,7 +259,7 @@ def test_numbers_that_are_dates(name, cells, first):
     columns, _ = read_columns(pd.DataFrame({name: cells}, dtype="str"), ",", UNSET)
     assert pd.Series(columns[name].values)[0] == first
     if isinstance(first, datetime):
-        for new in (text(cells[0]), pd.Series([int(cells[0])])):
+        for new in (text(cells[0]), text(*cells * 1000, ""), pd.Series([int(cells[0])])):
             assert to_dates(new, UNSET, columns[name].reading)[0][0] == first
 
 
@@ -404,6 +421,7 @@ def test_labels(cells, label):
     ("numbers", "suffixes"),
     [
         (range(1, 6), {"+": "+", "": "", "-": "-"}),
+        (range(20, 50), {"+": "+", "": ""}),
         (range(28, 42), {"": "", "+1": "+1", "+4": "+4"}),
         (range(100, 130), {" CR": "CR", " DR": "dr"}),
         (range(100, 130), {" Cr": "cr", "": ""}),
@@ -474,6 +492,7 @@ def test_a_lone_w_is_west_only_under_such_a_name(name, first):
         ("zip_code", ["02134", "98101"], "category"),
         ("zip", [98101, 98004] * 4, "category"),
         ("branch", ["00412", "01733", "20991"] * 4, "category"),
+        ("store_no", ["001", "002", "003"], "category"),
         ("zip_size", ["1201", "7733"] * 4, "number"),
         ("price", ["00999", "01299"] * 4, "number"),
         ("x", [f"{n * 37:06}" for n in range(1, 50)], "number"),

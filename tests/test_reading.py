@@ -85,12 +85,16 @@ def test_spellings_of_one_table(read, text):
         (HEADER + BODY.replace("Rome", "\n  \n,,\nRome"), "3 empty"),
         (HEADER + BODY.replace("Rome", HEADER + "Rome"), "repeated header"),
         (HEADER + ",count,EUR\n" + BODY, "units"),
+        (HEADER + "name,-,EUR\n" + BODY, "units"),
+        (HEADER + "-,-,-\n" + BODY, "units"),
+        ("# one; two\n" * 20 + HEADER + BODY, "above the table"),
         ((HEADER + BODY).replace("\n", ",\n"), "no name and no values"),
         (HEADER + BODY + "Total,17,71.5\n", "totals"),
         (HEADER + BODY + "Total,,71.5\nAverage,4.25,23.83\n", "2 row(s) of totals"),
         (HEADER + BODY + ",17,71.5\n", "totals"),
         (HEADER + "Total,17,71.5\n" + BODY, "totals"),
         (HEADER + BODY.replace("Rome", "Subtotal,5,30.5\nRome") + "Total,17,71.5\n", "2 row(s)"),
+        (HEADER + "Total,17,71.5\n" + BODY.replace("Rome", "Subtotal,5,30.5\nRome"), "2 row(s)"),
     ],
 )
 def test_what_is_not_data_is_left_out_with_a_note(read, text, note, names):
@@ -123,9 +127,11 @@ def test_data_that_resembles_junk_stays(read, row):
         ("land,2019,2020\nPeru,5,6\nChad,7,8\n", (), ["land", "2019", "2020"], 2),
         ("0,1,2\n5,3,1\n4,4,2\n", (), ["0", "1", "2"], 2),
         (",0,1\n0,.5,.3\n1,.4,.2\n", (), ["unnamed_1", "0", "1"], 2),
+        (",sales\n2024-01-01,5\n2024-01-02,7\n", (), ["unnamed_1", "sales"], 2),
         ("400,410,fat\n.1,.2,5\n.3,.4,6\n", (), ["400", "410", "fat"], 2),
         ('"x" "y"\n"a" 1 2\n"b" 3 5\n', (), ["unnamed_1", "x", "y"], 2),
         ("x,y\n1,7,2\n2,3,5\n", (), ["unnamed_1", "x", "y"], 2),
+        ("name x\nLee,A 1\nKim,B 2\n", (), ["name", "x"], 2),
         ("# x y\n1.5 2\n3 4\n", (), ["x", "y"], 2),
         ("# x,y\n1.5,2\n3,4\n", (), ["x", "y"], 2),
         ("id,2019 sales,30d\n1,5,6\n2,7,8\n", (), ["id", "2019 sales", "30d"], 2),
@@ -149,6 +155,13 @@ def test_header(read, text, names, columns, n_rows):
     assert list(table.cells) == (columns or ["column_1", "column_2", "column_3"])
     assert table.has_header == bool(columns)
     assert list(table.cells.index) == list(range(n_rows))
+
+
+def test_a_last_row_is_a_total_only_if_it_adds_up(read):
+    text = "shop,sales\n" + "".join(f"s{n},{n}\n" for n in range(1, 7))
+    assert len(read(text + ",21\n").cells) == 6
+    kept = read(text + "Total,40\n")
+    assert len(kept.cells) == 7 and "doesn't add up" in kept.notes[0]
 
 
 def test_short_rows_are_padded(read):

@@ -8,7 +8,7 @@ from datetime import timedelta
 from math import isnan, nan
 from typing import Any, NamedTuple
 
-from rowfit.table.cells.common import parsable
+from rowfit.table.cells.common import hour_of, parsable
 from rowfit.table.cells.units import CURRENCY, H_MM, H_MM_SS, MINUTES, currency_key, unit_key
 
 NUMBER = re.compile(
@@ -175,8 +175,8 @@ def _duration(text: str) -> Amount | None:
 
 
 def _clock(days: str, hours: str, minutes: str, seconds: str, half: str) -> Amount:
-    hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
-    value = 60 * (24 * int(days or 0) + hour) + float(minutes or 0) + float(seconds or 0) / 60
+    whole_hours = 24 * int(days or 0) + hour_of(hours, half)
+    value = 60 * whole_hours + float(minutes or 0) + float(seconds or 0) / 60
     return _minutes(value, H_MM_SS if seconds or half or days else H_MM)
 
 

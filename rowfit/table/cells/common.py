@@ -146,6 +146,13 @@ def truth_of(label: str) -> str:
     return TRUTHS.get(label.lower(), "")
 
 
+def hour_of(hour: str, half: str) -> int:
+    """From 0 to 23, given "am" or "pm"."""
+    if not half:
+        return int(hour or 0)
+    return int(hour) % 12 + (12 if half[0] in "pP" else 0)
+
+
 def words_of(name: str) -> str:
     """A column's name as lower-case words, to search for what it says."""
     return re.sub("(?<=[a-z])(?=[A-Z])|[_.-]", " ", str(name)).lower()

@@ -17,11 +17,13 @@ from rowfit.table.cells.common import (
     Parsed,
     Reading,
     distinct,
+    hour_of,
     is_blank,
     label_of,
     parsable,
     report_unreadable,
 )
+from rowfit.table.cells.numbers import plain_numbers
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d"
 USUAL_FORMATS = (None, DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
@@ -61,18 +63,18 @@ DATE = re.compile(
 )
 VERSION_OR_NUMBER = re.compile(r"\d\.\d+\.\d\d|\d+\.\d\.\d\d|[\d ]+|\d+[.,]\d+")  # 1.2.10
 # Other ways to write a date, each with its usual spelling. A quarter stands for its first day.
-DATE_FORMS: dict[str, str | Callable[[re.Match[str]], str]] = {
-    r"(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)?z?": lambda found: "{}-{}-{} {}:{}:{}".format(
-        *found.groups("00")
+_FORMS: dict[str, Callable[..., str]] = {
+    r"(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)?z?": lambda y, m, d, h, mi, s: (
+        f"{y}-{m}-{d} {h}:{mi}:{s or '00'}"
     ),
-    r"(?:fy ?)?(\d{4})[-/ ]?q([1-4])": r"q\2 \1",
-    r"q([1-4])[-/ ']*(?:fy ?)?(\d{4}|(?<=\D)\d\d)": lambda found: (
-        f"1 {[*MONTHS][3 * int(found[1]) - 3]} {found[2]}"
+    r"(?:fy ?)?(\d{4})[-/ ]?q([1-4])": lambda year, q: f"q{q} {year}",
+    r"q([1-4])[-/ ']*(?:fy ?)?(\d{4}|(?<=\D)\d\d)": lambda q, year: (
+        f"1 {[*MONTHS][3 * int(q) - 3]} {year}"
     ),
-    r"(\d{4})m(\d\d?)": r"\1-\2-1",
-    r"([a-z]{3,9})[-/ ]'?(\d\d)": r"1 \1 \2",
+    r"(\d{4})m(\d\d?)": lambda year, month: f"{year}-{month}-1",
+    r"([a-z]{3,9})[-/ ]'?(\d\d)": lambda month, year: f"1 {month} {year}",
 }
-FORMS = [(re.compile(rf"^{pattern}$"), spelling) for pattern, spelling in DATE_FORMS.items()]
+FORMS = [(re.compile(pattern), spell) for pattern, spell in _FORMS.items()]
 
 LOCAL, IN_UTC, OFFSET, MIXED = "local", "UTC", "offset", "mixed"  # what times say of their zone
 ZONE = re.compile(r"(?::\d\d|t\d{4,6})(?:\.\d+)? ?(?:[ap]m)? ?(z|utc|gmt)?([-+]\d\d:?\d*)?$")
@@ -94,8 +96,9 @@ class Meanings(NamedTuple):
 
 def parse_date(cell: Any) -> Meanings:
     text = parsable(label_of(cell)).lower()
-    for pattern, spelling in FORMS:
-        text = pattern.sub(spelling, text)
+    for pattern, spell in FORMS:
+        if other := pattern.fullmatch(text):
+            text = spell(*other.groups(""))
     match = DATE.fullmatch(text)
     if not match or VERSION_OR_NUMBER.fullmatch(text):
         return Meanings(None, None)
@@ -122,9 +125,8 @@ def _moment(year: str, month: str, day: str, time: list[str]) -> datetime | None
     if len(year) == 2:
         year = ("19" if year >= "69" else "20") + year  # strptime's rule
     with suppress(ValueError, OverflowError):
-        hours = int(hour) % 12 + (12 if half == "pm" else 0) if half else int(hour or 0)
-        stamp = f"{year}-{month:0>2}-{day:0>2}T{hours:02}:{minute or '00'}:{second or '00'}"
-        return _naive_utc(datetime.fromisoformat(stamp + offset))
+        clock = f"{hour_of(hour, half):02}:{minute or '00'}:{second or '00'}{offset}"
+        return _naive_utc(datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{clock}"))
     return None
 
 
@@ -257,6 +259,8 @@ def _convert_whole(column: pd.Series, exact_format: str | None) -> Parsed | None
             dates = pa.array(column.array).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
             zone = LOCAL if column.notna().any() else ""
             return Parsed(dates, Reading(date_format=YEAR_FIRST, zone=zone), [])
+        if (plain := plain_numbers(column, Reading(), None, "")) and not plain.notes:
+            column = pd.Series(plain.values)
     if column.dtype.kind in "fiu" and not exact_format:
         dates = from_numbers(column.to_numpy(float, na_value=np.nan))
         if (np.isnat(dates) == column.isna()).all():
@@ -289,9 +293,8 @@ def _choose_order(
     differing = {cell: (a, b) for cell, (a, b) in zip(cells, meanings, strict=True) if a != b}
     if not differing:
         return expected, []
-    by_order = dict(
-        zip((DAY_FIRST, MONTH_FIRST), zip(*differing.values(), strict=True), strict=True)
-    )
+    by_day, by_month = zip(*differing.values(), strict=True)
+    by_order = {DAY_FIRST: by_day, MONTH_FIRST: by_month}
     orders = [order for order, dates in by_order.items() if all(dates)]
     example = next(iter(differing))
     problem = f"{example!r} could be either" if orders else "it has dates of both kinds"

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -29,6 +28,7 @@ from rowfit.table.cells.common import (
 
 GLANCE, SAMPLE = 97, 2000  # cells. If those of a glance agree, there is no need for the sample.
 THREADED_ROWS = 50_000  # From here on, Arrow does most of the work, and it frees the GIL.
+MOST_STRAY = 0.2  # the share of a column's cells that may be of another kind
 MOST_SUFFIXES = 50  # With more, the numbers are only part of some text.
 RECENT_SERIALS = (dates.SERIAL_1970, 55_000)  # until 2050
 LEAST_REPEATS = 4  # rows for each code, on average
@@ -69,21 +69,21 @@ def read_columns(
             values, reading, notes = _as_labels(columns[name])
         else:
             values, reading, notes = _read_column(columns[name], flags, file, name == target)
-        reading = replace(reading, separator=separator if reading.decimal else "")
-        return Parsed(values, replace(reading, missing=flags.missing, former_rules=False), notes)
+        shown_in = separator if reading.decimal else ""
+        reading = replace(reading, separator=shown_in, missing=flags.missing, former_rules=False)
+        return Parsed(values, reading, notes)
 
     def attempt(name: str) -> Parsed | None:
         with suppress(InputError):
             return read(name, file)
         return None
 
-    with ThreadPoolExecutor(host.cores() if len(cells) > THREADED_ROWS else 1) as pool:
-        attempts = dict(zip(columns, pool.map(attempt, columns), strict=True))
+    attempts = host.on_all_cores(attempt, list(columns), worth_it=len(cells) > THREADED_ROWS)
     # A second chance: another date column may have shown whether days or months come first.
-    formats = {column.reading.date_format for column in attempts.values() if column}
+    formats = {column.reading.date_format for column in attempts if column}
     if len(orders := formats & {dates.DAY_FIRST, dates.MONTH_FIRST}) == 1:
         file = replace(file, date_format=orders.pop())
-    parsed = {name: column or read(name, file) for name, column in attempts.items()}
+    parsed = {name: done or read(name, file) for name, done in zip(columns, attempts, strict=True)}
     notes = ["Numbers are read with a decimal comma."] if mark == "," else []
     return parsed, notes + [note for column in parsed.values() for note in column.notes]
 
@@ -105,11 +105,13 @@ def read_column_as(
 
 def _without_codes(values: np.ndarray, missing: Sequence[str]) -> np.ndarray:
     """A code is a number or a date, however it is written: -200 also stands for -200.0."""
+    if not missing or values.dtype == object:
+        return values
     if values.dtype.kind == "M":
         days = np.array([dates.parse_date(code).day_first for code in missing], "datetime64[us]")
         return np.where(np.isin(values, days), np.datetime64("NaT"), values)
     codes = [number.point for number in map(parse_number, missing) if number]
-    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+    return np.where(np.isin(values, codes), np.nan, values)
 
 
 def _as_labels(column: pd.Series, *notes: str) -> Parsed:
@@ -118,8 +120,6 @@ def _as_labels(column: pd.Series, *notes: str) -> Parsed:
 
 def _read_column(column: pd.Series, flags: Reading, file: Reading, is_target: bool) -> Parsed:
     parsed = _read_as_written(column, flags, file, is_target)
-    if parsed.values.dtype.kind != "f":
-        return parsed
     values = _without_codes(parsed.values, flags.missing)
     are_bare = parsed.reading.unit == "" and not parsed.reading.keeps_suffix
     if are_bare and not is_target and _are_dates(column.name, values):
@@ -169,24 +169,26 @@ def _fits(column: pd.Series, date_format: str | None) -> bool:
 
 def _vote(column: pd.Series) -> tuple[str, list[str]]:
     """What a sample of the filled cells holds, with a note if that was a close call."""
-    cells = _by_kind(glance := sample_of(column, GLANCE))
+    glance = sample_of(column, GLANCE)
+    cells = _by_kind(glance)
     if len(glance) <= GLANCE / 2 or set(cells) not in ({"word"}, {"date"}):
         is_filled = column.astype(TEXT).str.strip().fillna("") != ""
         cells = _by_kind(sample_of(column[is_filled], SAMPLE))
-    if cells.keys() <= {"blank"} and len(cells["blank"]) <= 1:
+    if cells.keys() <= {"blank"} and len(cells["blank"]) <= 1:  # "NA" and "None" are two labels.
         return "number", []
     kind = max("number", "date", key=lambda kind: cells[kind].total())
     good = cells[kind]
     stray = cells["word"] + cells["date" if kind == "number" else "number"]
-    suffixes = {amount[2:] for amount in map(parse_amount, cells["number"]) if amount}
+    amounts = filter(None, map(parse_amount, cells["number"]))
+    suffixes = {(amount.unit, amount.currency, amount.remark) for amount in amounts}
     if not good or (kind == "number" and len(suffixes) > MOST_SUFFIXES):
         return "category", []
     share = good.total() / (good.total() + stray.total())
     # One word that stands for "unknown" can be frequent without making the column categories.
     has_placeholder = len(stray) <= 2 and len(good) > 20
-    if share >= 0.8 or (share > 0.5 and (stray.total() == 1 or has_placeholder)):
+    if share >= 1 - MOST_STRAY or (share > 0.5 and (stray.total() == 1 or has_placeholder)):
         return kind, []
-    if share < 0.2:
+    if share < MOST_STRAY:
         return "category", []
     like, unlike = (str(next(iter(some)))[:40] for some in (good, stray))
     return "category", [

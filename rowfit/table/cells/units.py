@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from rowfit.table.cells.common import Reading, words_of
+from rowfit.table.cells.common import Reading, parsable, words_of
 
 
 class Suffix(NamedTuple):
@@ -97,6 +97,14 @@ LEAST_SHARE = 0.2  # of cells with a unit, for the bare numbers to be in it too
 STRAY_SHARE = 0.01  # of a feature's cells. So few don't stop the others from being converted.
 FEW_CELLS = 20  # So many distinct cells in doubt are a category.
 NONE = np.empty(0)
+
+
+def is_unit(cell: str) -> bool:
+    """Whether a cell names a unit, and no amount: kg, m², $, or words in brackets."""
+    text = parsable(cell)
+    pattern = rf"{CURRENCY}|%|°\w?|[(\[](1,?000s? )?[^\W\d_].*[)\]]"
+    is_listed = any(unit_key(text) in family for family in (COUNTS, *MEASURES, *HEMISPHERES))
+    return bool(text and (is_listed or re.fullmatch(pattern, text)))
 
 
 def factor(suffix: Suffix, reading: Reading) -> float:

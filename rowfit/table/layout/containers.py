@@ -78,9 +78,8 @@ def _only_table(archive: zipfile.ZipFile) -> str:
     files = [name for name in archive.namelist() if not name.endswith("/")]
     files = [name for name in files if not PurePosixPath(name).name.startswith(".")]
     tables = [name for name in files if name.lower().endswith(TABLES)] or files
-    require(
-        len(tables) == 1, f"is a zip of {len(tables)} files, not of one table: {listed(tables)}."
-    )
+    if len(tables) != 1:
+        raise InputError(f"is a zip of {len(tables)} files, not of one table: {listed(tables)}.")
     is_locked = archive.getinfo(tables[0]).flag_bits & 1
     require(not is_locked, "is locked with a password. Unpack it first.")
     return tables[0]
@@ -110,11 +109,13 @@ def read_parquet(file: IO[bytes], head_only: bool) -> pa.Table:
     try:
         # Spark's timestamps may lie beyond the year 2262, where nanoseconds end.
         source = parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
-        rows, columns = source.metadata.num_rows, source.metadata.num_columns
-        require(columns <= MAX_COLUMNS, TOO_WIDE)
-        groups = map(source.metadata.row_group, range(source.num_row_groups))
+        metadata = source.metadata
+        require(metadata.num_columns <= MAX_COLUMNS, TOO_WIDE)
+        groups = map(metadata.row_group, range(source.num_row_groups))
         stated = sum(group.total_byte_size for group in groups)
-        as_text = 2 * rows * columns  # a digit and a separator for each cell
+        as_text = (
+            2 * metadata.num_rows * metadata.num_columns
+        )  # a digit and a separator for each cell
         require(max(stated, as_text) <= MAX_BYTES, TOO_LARGE)
         if head_only:
             return source.schema_arrow.empty_table()

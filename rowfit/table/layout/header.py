@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from rowfit.errors import require
 from rowfit.table.cells.kinds import kind_of
+from rowfit.table.cells.units import is_unit
 from rowfit.table.layout.rows import Rows, is_filled, split_lines, usual_width
 
 ONE_COLUMN = "\x1f"  # a separator that text doesn't contain
@@ -180,18 +181,23 @@ def _is_late_header(i: int, filled: dict[int, list[str]], data: Profile) -> bool
     return i - 1 not in filled or all(_n_names(filled[j]) < data.used for j in filled if j < i)
 
 
-def _merit(row: list[str], data: Profile) -> int:
+def _merit(row: list[str], data: Profile) -> tuple[int, bool]:
     n_names = _n_names(row) - row[0].startswith("#")  # A comment loses to a plain row.
-    return min(n_names, data.used)
+    return min(n_names, data.used), len(row) == data.width
 
 
 def _is_units(row: list[str], data: Profile) -> bool:
     """A row of units has words where the data has numbers, and no numbers of its own."""
+    typed = [row[j].strip() for j in data.typed if j < len(row) and row[j].strip()]
+    if typed and set("".join(row)) <= set("-–— "):  # A dash stands for "no unit".
+        return True
+    if any(map(is_unit, typed)) and all(is_unit(c) or _shape(c) == "blank" for c in typed):
+        return True
     if any(_shape(cell) not in ("word", "blank") for cell in row[:MOST_PROFILED]):
         return False
     n_units = len(data.fits(row))
-    n_words = sum(_shape(cell) == "word" for cell in row[:MOST_PROFILED])
-    return n_units > 1 or (n_units == n_words == 1 and data.width > 1)
+    has_label = is_filled(cell for j, cell in enumerate(row[:MOST_PROFILED]) if j not in data.typed)
+    return n_units > 1 or (n_units == 1 and not has_label and data.width > 1)
 
 
 def _numbers_are_names(row: list[str], data: Profile) -> bool:

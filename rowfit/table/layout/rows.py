@@ -84,17 +84,17 @@ def read_rows(
 
 def _whole_rows(pieces: Iterable[str]) -> Iterator[tuple[str, int]]:
     """Rejoin pieces that were cut at a line break inside quotes, and count their quotes."""
-    held = ""
+    held = []
     quotes = 0
     for piece in filter(None, pieces):
-        held += piece
+        held.append(piece)
         quotes += piece.count('"') if '"' in piece else 0
         if quotes % 2 == 0:
-            yield held, quotes
-            held = ""
+            yield "".join(held), quotes
+            held = []
             quotes = 0
     if held:
-        yield held, quotes
+        yield "".join(held), quotes
 
 
 def _split_quickly(text: str, separator: str, schema: pa.Schema) -> pa.Table | None:
