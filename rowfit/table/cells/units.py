@@ -96,7 +96,7 @@ TOP_MARK = 10  # of a scale on which 2- is a little less than 2
 LEAST_SHARE = 0.2  # of cells with a unit, for the bare numbers to be in it too
 STRAY_SHARE = 0.01  # of a feature's cells. So few don't stop the others from being converted.
 FEW_CELLS = 20  # So many distinct cells in doubt are a category.
-NONE = np.empty(0)
+EMPTY = np.empty(0)
 
 
 def is_unit(cell: str) -> bool:
@@ -188,7 +188,7 @@ def _converting(name: str, groups: Groups) -> Reading | None:
 
 def _in_one_unit(name: str, by_unit: ByUnit, currency: str) -> Reading | None:
     written = {unit: own for unit, own in by_unit.items() if unit not in SIGNS}
-    bare = np.concatenate([by_unit.get(sign, NONE) for sign in SIGNS])
+    bare = np.concatenate([by_unit.get(sign, EMPTY) for sign in SIGNS])
     bare = bare[bare != 0]  # Nothing needs no unit.
     if not written or _are_sizes(written, bare, currency):
         factors = {unit: size for unit, size in ONLY_AMONG_COUNTS.items() if unit in written}
@@ -212,7 +212,7 @@ def _are_marks(by_unit: ByUnit, currency: str) -> bool:
     """Whether 2- and 2+ are steps of a scale, and not a negative amount and a bound."""
     if currency or not by_unit.keys() & {"+", "-"}:
         return False
-    bare, plus, minus = (by_unit.get(sign, NONE) for sign in ("", "+", "-"))
+    bare, plus, minus = (by_unit.get(sign, EMPTY) for sign in ("", "+", "-"))
     if not len(minus):
         return len(np.intersect1d(bare, plus)) > 1
     is_a_scale = np.isin(np.concatenate([bare, plus, minus]), range(TOP_MARK + 1)).all()
@@ -260,7 +260,7 @@ def _are_hemispheres(name: str, written: ByUnit) -> bool:
 
 def _are_minutes_and_seconds(written: ByUnit) -> bool:
     """Whether 59:50 is just short of 1:00:00. It would have been parsed as 59 hours."""
-    short, long = (written.get(unit, NONE) for unit in CLOCK)
+    short, long = (written.get(unit, EMPTY) for unit in CLOCK)
     if not len(short) or short.max() >= 60 * 60:
         return False
     return bool(short.max() > 24 * 60 or (len(long) and 60 <= long.min() <= long.max() < 6 * 60))
