@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from rowfit.errors import InputError
-from rowfit.table import Sheet, Table, suffix_key
-from rowfit.table.cells import (
-    Reading,
-    Unread,
-    is_small,
-    read_columns,
-    to_dates,
-    to_labels,
-    to_numbers,
-)
+from rowfit.table import Reading, Sheet, Table, Unread, is_small, suffix_key
+from rowfit.table.cells import dates, numbers
+from rowfit.table.cells.common import to_labels
+from rowfit.table.cells.kinds import read_columns
 
 NAN = np.nan
 UNSET = Reading()
@@ -35,8 +30,17 @@ def text(*cells):
 
 def train(cells, separator=",", flags=UNSET, as_text=(), **others):
     table = pd.DataFrame({"x": cells, **others}, dtype="str")
-    frame, readings, notes = read_columns(table, separator, flags, as_text)
-    return frame["x"], readings["x"], " ".join(notes)
+    columns, notes = read_columns(table, separator, flags, as_text)
+    return pd.Series(columns["x"].values), columns["x"].reading, " ".join(notes)
+
+
+def to_numbers(column, flags, trained, separator=""):
+    return numbers.to_numbers(column, flags, trained, Reading(separator=separator))
+
+
+def to_dates(column, flags, trained):
+    values, notes = dates.to_dates(column, flags, trained)
+    return pd.Series(values), notes
 
 
 def sheet_of(cells, name="x"):
@@ -74,6 +78,7 @@ def read_new(trained, cells):
         (["$313K", "$1.5M", "$2bn", "$2m"], [313e3, 1.5e6, 2e9, 2e6]),
         (["800k", "1.5m"], [8e5, 1.5e6]),
         (["₹63.5 Lakh", "Rs. 1.5 Cr", "2 crores"], [63.5e5, 1.5e7, 2e7]),
+        (["₹63.5 L", "₹80 L"], [63.5e5, 80e5]),
         (["300 K", "280 K"], [300, 280]),
         (["512 GB", "256GB", "1 TB", "500 MB"], [512, 256, 1000, 0.5]),
         (["800 m", "1.5 km", "20 m"], [800, 1500, 20]),
@@ -101,6 +106,7 @@ def read_new(trained, cells):
         (["0", "1", "2", "3+"], [0, 1, 2, 3]),
         (["$53K-$91K (est.)", "$40K-$60K (est.)"], [72_000, 50_000]),
         (["$900/month", "$1.2k/month"], [900, 1200]),
+        (["3 500 €/m²", "980 €/m²"], [3500, 980]),
     ],
 )
 def test_numbers(cells, values, copies):
@@ -130,7 +136,9 @@ def test_numbers(cells, values, copies):
         ["400m", "800m", "1500m", "5K", "10K"],
         ["5 Bedroom", "2 BHK", "3 BHK", "1 Bedroom"],
         [f"{row}{seat}" for row in range(1, 30) for seat in "ABC"],
+        ["38L", "40M", "40L", "38M"],
         ["Set 12", "Gen 11"],
+        [f"{n} {a}{b}ton Road" for n, (a, b) in enumerate(product("ABCDEFGH", "aeiouyrl"))],
     ],
 )
 def test_codes_stay_text(cells):
@@ -155,6 +163,19 @@ def test_a_unit_gets_a_note_but_a_currency_does_not():
 def test_a_real_mix_is_text_with_a_note():
     column, _, notes = train(["1", "2", "3", "red", "blue"])
     assert column[0] == "1" and "60%" in notes
+
+
+def test_a_frequent_word_for_unknown_leaves_a_column_numbers():
+    column, _, notes = train(["unknown"] * 20 + [*map(str, range(30))])
+    assert_array_equal(column, [NAN] * 20 + [*range(30)])
+    assert "20 of 50" in notes
+
+
+def test_a_date_that_is_a_code_is_a_blank_in_training_and_in_new_rows():
+    sheet = sheet_of(np.array(["9999-12-31", "1970-01-11"], "datetime64[us]"))
+    table = Table.infer(sheet, Reading(missing=["9999-12-31"]))
+    assert_array_equal(table.values["x"], [NAN, 10])
+    assert_array_equal(read_new(table, sheet.cells["x"]).values["x"], [NAN, 10])
 
 
 def test_as_text():
@@ -235,11 +256,11 @@ def test_another_unit_is_converted_or_reported(trained, cell, value):
     ],
 )
 def test_numbers_that_are_dates(name, cells, first):
-    frame, readings, _ = read_columns(pd.DataFrame({name: cells}, dtype="str"), ",", UNSET)
-    assert frame[name][0] == first
+    columns, _ = read_columns(pd.DataFrame({name: cells}, dtype="str"), ",", UNSET)
+    assert pd.Series(columns[name].values)[0] == first
     if isinstance(first, datetime):
-        for new in (text(cells[0]), pd.Series([int(cells[0])])):
-            assert to_dates(new, UNSET, readings[name])[0][0] == first
+        for new in (text(cells[0]), text(*cells * 1000, ""), pd.Series([int(cells[0])])):
+            assert to_dates(new, UNSET, columns[name].reading)[0][0] == first
 
 
 def test_whole_numbers_in_training_say_nothing_about_the_mark():
@@ -352,7 +373,7 @@ def test_dates_in_another_order_than_trainings_are_never_guessed():
     with pytest.raises(InputError, match="--date-format %m/%d/%Y"):
         to_dates(cells, UNSET, trained)
     assert list(to_dates(cells, Reading(date_format="%m/%d/%Y"), trained)[0].dt.day) == [2, 31]
-    assert to_dates(cells[1:], UNSET, trained)[0][1].day == 31
+    assert to_dates(cells[1:], UNSET, trained)[0][0].day == 31
 
 
 def test_a_format_of_the_users_own():
@@ -368,6 +389,7 @@ def test_a_format_of_the_users_own():
         text("45322", ""),
         pd.Series([45322, None]),
         pd.Series([date(2024, 1, 31), None]),
+        pd.Series([date(2024, 1, 31), None], dtype="date32[pyarrow]"),
         pd.Series(["2024-01-31", None], dtype="category"),
         pd.Series(["2024-01-31", None], dtype="datetime64[ns]"),
         pd.Series(["2024-01-31 09:00", None], dtype="datetime64[ns, Asia/Seoul]"),
@@ -392,13 +414,14 @@ def test_dates_from_frames_and_serial_numbers(column):
 def test_labels(cells, label):
     assert set(to_labels(pd.Series(cells, dtype=object))) == {label}
     for cell in cells:
-        assert to_labels(pd.Series([cell], index=[5]))[5] == label
+        assert to_labels(pd.Series([cell], index=[5]))[0] == label
 
 
 @pytest.mark.parametrize(
     ("numbers", "suffixes"),
     [
         (range(1, 6), {"+": "+", "": "", "-": "-"}),
+        (range(20, 50), {"+": "+", "": ""}),
         (range(28, 42), {"": "", "+1": "+1", "+4": "+4"}),
         (range(100, 130), {" CR": "CR", " DR": "dr"}),
         (range(100, 130), {" Cr": "cr", "": ""}),
@@ -469,6 +492,7 @@ def test_a_lone_w_is_west_only_under_such_a_name(name, first):
         ("zip_code", ["02134", "98101"], "category"),
         ("zip", [98101, 98004] * 4, "category"),
         ("branch", ["00412", "01733", "20991"] * 4, "category"),
+        ("store_no", ["001", "002", "003"], "category"),
         ("zip_size", ["1201", "7733"] * 4, "number"),
         ("price", ["00999", "01299"] * 4, "number"),
         ("x", [f"{n * 37:06}" for n in range(1, 50)], "number"),
@@ -533,6 +557,8 @@ def test_times_with_and_without_an_offset_are_not_mixed(typed):
         ("", ["38+4", "2-", "2+", "1 CR", "5 (est.)"], [384, -2, 2, 1e7, NAN]),
         ("mw", ["5 mW", "5 MW", "5 kW"], [5, 5, NAN]),
         ("sqm", ["3 sq mi", "1 ha"], [3, NAN]),
+        ("k/month", ["$1.2k/month", "$900/month"], [1.2, NAN]),
+        ("min", ["1:33:30", "7:28 pm", "07:28"], [93.5, 1168, 448]),
         (None, ["12 kg", "2-"], [12, -2]),
     ],
 )
