@@ -268,9 +268,7 @@ def test_intervals_cover_nine_in_ten_and_widen_where_the_model_is_less_sure():
     rng = np.random.default_rng(0)
     a, b = rng.uniform(0, 1, (2, 9000))
     rows = pd.DataFrame({"a": a, "b": b, "y": np.sin(6 * a) + rng.normal(0, 0.05 + 0.5 * b)})
-    small = dict(teams="local", members=1, neighbours=16, bins=0, gates=False, pauses=5)
-    small |= dict(hidden_units=(32, 32), optimizer="adam", learning_rate=0.01, steps=500)
-    model = fit(data=table(**rows[:4000]), **small)[0].model
+    model = fit(data=table(**rows[:4000]), recipe="fast")[0].model
     new = rows[4000:].join(model.predict(rows[4000:]))
     covered, width, noisy = new.y.between(new.lower, new.upper), new.upper - new.lower, new.b > 0.5
     assert covered.mean() == pytest.approx(0.9, abs=0.025)
@@ -288,7 +286,7 @@ def test_the_fast_recipes_intervals_hold_for_quiet_and_for_noisy_rows():
         rows = pd.DataFrame({"a": a, "b": b, "y": np.sin(6 * a) + rng.normal(0, 0.05 + 0.5 * b)})
         new = rows[4000:].join(fit(data=rows[:4000], recipe="fast")[0].model.predict(rows[4000:]))
         shares.append(new.y.between(new.lower, new.upper).groupby(new.b > 0.5).mean())
-    assert np.mean(shares, axis=0) == pytest.approx(0.9, abs=0.04)
+    assert np.mean(shares, axis=0) == pytest.approx(0.9, abs=0.02)
 
 
 def test_the_gap_between_two_nearly_equal_columns_is_found():

@@ -19,6 +19,7 @@ ASYMMETRIC_FROM = 150  # With fewer errors, each side would have too few of its 
 MOST_SCORES = 2000  # kept for each band
 MOST_COVARIATES, KNOTS = 24, 14
 LEAST_RIDGE = 10.0  # in rows. A line's prediction is all but a sum of the other covariates.
+POWER_ROWS, POWER_BINS, MOST_POWER = 50, 10, 1.5
 PAST_A_LIMIT = 2
 FLOOR = 0.1  # of the mean error. It keeps the logs of tiny errors from dominating.
 
@@ -39,20 +40,26 @@ class Sizes:
         logs = np.log(np.abs(errors) + FLOOR * np.abs(errors).mean() + TINY)
         centre = covariates.mean(axis=0)
         spread = np.maximum(covariates.std(axis=0), np.ptp(covariates, axis=0) / 8) + TINY
-        places = np.argsort(-relevance((covariates - centre) / spread, logs), kind="stable")[
-            :MOST_COVARIATES
-        ]
+        strength = relevance((covariates - centre) / spread, logs)
+        places = np.argsort(-strength, kind="stable")[:MOST_COVARIATES]
         knots = bin_edges(prediction, KNOTS - 1)
         sizes = Sizes(places, centre[places], spread[places], knots, np.empty(0), [])
         basis = sizes.basis(covariates, prediction)
         if len(errors) < LEAST_ERRORS:  # Then every row gets the same size.
-            return replace(
-                sizes, coefficients=np.zeros(1 + basis.shape[1]), extremes=[logs.mean()] * 2
-            )
+            flat = np.zeros(1 + basis.shape[1])
+            return replace(sizes, coefficients=flat, extremes=[logs.mean()] * 2)
         fitted = least_squares.solve(basis, logs, None, z_score=False, least_ridge=LEAST_RIDGE)
         coefficients = fitted.in_raw_units()
         extremes = np.quantile(least_squares.predict(coefficients, basis), [0.002, 0.998])
         return replace(sizes, coefficients=coefficients, extremes=extremes.tolist())
+
+    def stretched(self, power: float, middle: float) -> "Sizes":
+        """With the logs `power` times as far from `middle`."""
+        shift = (1 - power) * middle
+        coefficients = power * self.coefficients
+        coefficients[0] += shift
+        extremes = [power * end + shift for end in self.extremes]
+        return replace(self, coefficients=coefficients, extremes=extremes)
 
     def basis(self, covariates: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         z = np.clip((covariates[:, self.places] - self.centre) / self.spread, -3, 3)
@@ -80,15 +87,20 @@ class Intervals:
         optimism: float = 1.0,  # widens them all
     ) -> tuple["Intervals", np.ndarray]:
         """From held-out predictions. Also gives each row's size, by a fit that didn't see it."""
-        errors, sizes = y - prediction, np.empty(len(y))
-        fold = (labels if labels.max() >= FOLDS else np.arange(len(y))) % FOLDS
+        errors = y - prediction
         overall = Sizes.fit(covariates, prediction, errors)
-        for own in (fold == k for k in np.unique(fold)):
-            enough = len(y) >= LEAST_ERRORS
-            others = (
-                Sizes.fit(covariates[~own], prediction[~own], errors[~own]) if enough else overall
-            )
+        sizes = overall(covariates, prediction)
+        fold = (labels if labels.max() >= FOLDS else np.arange(len(y))) % FOLDS
+        for k in np.unique(fold) if len(y) >= LEAST_ERRORS else ():
+            own = fold == k
+            others = Sizes.fit(covariates[~own], prediction[~own], errors[~own])
             sizes[own] = others(covariates[own], prediction[own])
+
+        # The ridge and the floor pull the sizes together, which would shortchange noisy rows.
+        power, middle = _power(sizes, errors), np.log(sizes).mean()
+        overall = overall.stretched(power, middle)
+        sizes = np.exp(middle + power * (np.log(sizes) - middle))
+
         # A bound just short of a limit misses every target that sits on it. Going past is free.
         relative = errors / sizes * np.where(at_limit, PAST_A_LIMIT, 1)
         bands = bin_rows(prediction, min(len(y) // BAND_ROWS, MOST_BANDS))
@@ -120,6 +132,16 @@ class Intervals:
 def covariates(x: np.ndarray, near: np.ndarray | None) -> np.ndarray:
     """What may tell how large a row's error is: its scaled features, and its neighbours' views."""
     return x if near is None else np.column_stack([x, near[:, 0]])
+
+
+def _power(sizes: np.ndarray, errors: np.ndarray) -> float:
+    """The power of the sizes with which held-out errors really grow."""
+    bins = bin_rows(sizes, min(len(sizes) // POWER_ROWS, POWER_BINS))
+    expected = np.log([sizes[rows].mean() for rows in bins])
+    found = np.log([np.abs(errors[rows]).mean() + TINY for rows in bins])
+    if np.ptp(expected) < 0.1:
+        return 1.0
+    return float(np.clip(np.polyfit(expected, found, 1)[0], 1, MOST_POWER))
 
 
 def half_width(scores: np.ndarray, coverage: float) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError
+from rowfit.support import host
 from rowfit.table.cells import dates, numbers
 from rowfit.table.cells.amounts import parse_amount, parse_number
 from rowfit.table.cells.common import (
