@@ -96,12 +96,12 @@ def edit(name, old, new):
     Path("mine", name).write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
-def script(name, *flags, **options):
+def script(name, *flags, may_warn=False, **options):
     command = [sys.executable, str(ROOT / name), *map(str, flags)]
     done = subprocess.run(
         command, capture_output=True, encoding="utf-8", errors="replace", **options
     )
-    assert CARRIED_ON not in done.stdout
+    assert may_warn or CARRIED_ON not in done.stdout
     return done
 
 

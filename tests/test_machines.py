@@ -110,13 +110,11 @@ def test_only_a_venv_that_this_python_finished_is_kept(monkeypatch):
 
 @pytest.mark.parametrize("asked", ["", "1"])
 def test_a_gpu_is_hidden_unless_it_is_asked_for(asked, monkeypatch):
-    fake, real = MagicMock(), __import__
+    fake = MagicMock()
     monkeypatch.delitem(sys.modules, "tensorflow", raising=False)
     monkeypatch.setenv("ROWFIT_GPU", asked)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "builtins.__import__", lambda n, *a: fake if n == "tensorflow" else real(n, *a)
-        )
+        patch.setattr(host.importlib, "import_module", lambda _: fake)
         host.import_tensorflow()
     calls = [name for name, *_ in fake.method_calls]
     assert calls == ["config.set_visible_devices"] * (not asked) + ["constant"]

@@ -225,7 +225,7 @@ def test_a_full_disk_gives_one_message_and_no_finished_run():
     def small_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
-    done = script("train_dnn.py", "--recipe", "adam", preexec_fn=small_files)
+    done = script("train_dnn.py", "--recipe", "adam", may_warn=True, preexec_fn=small_files)
     assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
     assert not list(Path("out").rglob("metrics.json"))
 

@@ -24,7 +24,8 @@ VALUES = np.array([0.0, 1.0, 3.0, 8.0])
     ],
 )
 def test_each_method_gives_its_textbook_values(method, expected):
-    assert fit_scale(VALUES, method).apply(VALUES) == pytest.approx(expected)
+    scale = fit_scale(VALUES, method)
+    assert scale.apply(scale.cut(VALUES)) == pytest.approx(expected)
 
 
 def test_auto_takes_the_log_of_a_long_tail_only():

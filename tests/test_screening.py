@@ -226,6 +226,14 @@ def test_a_far_feature_is_real_if_the_target_follows_it_or_a_label_explains_it()
     assert verdicts(rows) == []
 
 
+@pytest.mark.parametrize("column", ["y", "area"])
+def test_a_label_that_differs_in_every_row_explains_no_slip(column):
+    rows = houses(5000)
+    rows.insert(0, "note", [f"order {n}" for n in range(5000)])
+    rows.loc[77, column] *= 1000
+    assert verdicts(rows) == [(column, "slip", 1)]
+
+
 def test_a_suffix_that_is_no_unit_keeps_its_own_effect():
     rng = np.random.default_rng(0)
     mark, sign = rng.integers(1, 40, 600), rng.integers(3, size=600)

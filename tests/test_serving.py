@@ -94,9 +94,9 @@ def test_the_docs_service_answers_on_loopback(run, bare):
 
 def test_an_export_that_disagrees_with_tensorflow_is_not_used(monkeypatch):
     graph = tf.function(lambda x: tf.transpose(x), [tf.TensorSpec((None, 2))])
-    networks.save({"right": graph}, Path("right"), export=True)
+    networks.save({"right": graph}, Path("right"))
     monkeypatch.setattr(networks.Exported, "__call__", lambda _, x: 1.001 * x.T)
-    networks.save({"wrong": graph}, Path("wrong"), export=True)
+    networks.save({"wrong": graph}, Path("wrong"))
     assert [path.name for path in Path("right").iterdir()] == ["right.onnx"]
     assert Path("wrong/saved_model.pb").exists() and not Path("wrong/wrong.onnx").exists()
 
@@ -181,7 +181,7 @@ def test_onnx_runtime_is_imported_with_its_telemetry_off(run, way, asked, monkey
     ways = {
         "load": lambda: rowfit.load(run),
         "unpickle": lambda: pickle.loads(pickled),
-        "save": lambda: networks.save({"team": graph}, Path("saved"), export=True),
+        "save": lambda: networks.save({"team": graph}, Path("saved")),
     }
     with pytest.raises(SystemExit):
         ways[way]()

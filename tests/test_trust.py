@@ -259,7 +259,7 @@ def test_groups_show_in_columns_that_repeat_together(named):
 
 
 def test_rows_that_a_join_repeated_are_held_out_whole():
-    model, scores = train(train_dnn, readings(1500, 0, 5), recipe="fast")
+    model, scores = train(train_dnn, readings(3000, 0, 5), recipe="fast")
     result = check(model, readings(5000, 1, 5))
     low, high = scores["validation_rmse_range"]
     assert low < rmse(result) < high and result.covered.mean() >= 0.85

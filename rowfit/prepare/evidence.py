@@ -75,16 +75,19 @@ def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> fl
     Gives 0 if not. Otherwise, how well that place tells them from the `others`: 1 is perfectly.
     """
     own, rest = some_of(suspects, MOST_ROWS), some_of(others, 10 * MOST_ROWS)
-    rows = len(own) + len(rest)
     weight = others.sum() / len(rest)  # rows that each of `rest` stands for
+
+    def beyond_chance(places: np.ndarray) -> np.ndarray:
+        """The more places a column has, the likelier that one holds the suspects by luck."""
+        tests = len(columns) * max(1, places.shape[1])
+        places = places[:, places[0] > 0]
+        shares = places.sum(axis=0) / (len(own) + len(rest))
+        return places[:, special.bdtrc(places[0] - 1, len(own), shares) < CHANCE / tests]
+
     best = 0.0
     for column in columns.values():
-        levels, ends = _levels(column[own], column[rest]), _ends(column[own], column[rest])
-        tests = len(columns) * (levels.shape[1] + ends.shape[1])
-        levels, ends = (
-            places[:, special.bdtrc(places[0] - 1, len(own), places.sum(0) / rows) < CHANCE / tests]
-            for places in (levels, ends)
-        )
+        levels = beyond_chance(_levels(column[own], column[rest]))
+        ends = beyond_chance(_ends(column[own], column[rest]))
         hits, strangers = np.column_stack([levels, levels.sum(axis=1), ends])
         found = hits / len(own)
         precision = found * suspects.sum() / (found * suspects.sum() + strangers * weight + 1e-9)
@@ -93,11 +96,11 @@ def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> fl
 
 
 def _levels(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
-    """[2, places]: how many of each side have a level that `own` has more than once, or most."""
-    codes = pd.factorize(np.concatenate([own, rest]), use_na_sentinel=False)[0]
-    hits = np.bincount(codes[: len(own)])
-    strangers = np.bincount(codes[len(own) :], minlength=len(hits))[: len(hits)]
-    return np.stack([hits, strangers])[:, (hits > 1) | (hits == hits.max())]
+    """[2, places]: how many of each side have each level."""
+    codes, levels = pd.factorize(np.concatenate([own, rest]), use_na_sentinel=False)
+    return np.stack(
+        [np.bincount(side, minlength=len(levels)) for side in np.split(codes, [len(own)])]
+    )
 
 
 def _ends(own: np.ndarray, rest: np.ndarray) -> np.ndarray:

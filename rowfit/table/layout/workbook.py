@@ -18,9 +18,12 @@ import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError, require
+from rowfit.support import lazy
 from rowfit.support.text import listed
 from rowfit.table.cells.amounts import Percent
 from rowfit.table.layout.containers import HEAD_LINES, MAX_COLUMNS
+
+calamine = lazy.module("python_calamine")  # Only those who read workbooks need to install it.
 
 Rows = list[list[Any]]  # from the sheet's first row and column; None is an empty cell
 MAX_CELLS = 30_000_000
@@ -34,7 +37,6 @@ LITERAL = r'".*?"|[\\_*].'  # In a format, these only show or pad. A % among the
 
 def read(file: IO[bytes], wanted: str | None, head_only: bool) -> tuple[str, Rows]:
     """The title and rows of the wanted sheet, or of the first visible one that holds a table."""
-    import python_calamine as calamine  # Only those who read workbooks need to install it.
 
     file.seek(0)
     content = file.read()
