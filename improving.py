@@ -9,7 +9,6 @@ works on many of them at a time.
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -117,7 +116,8 @@ class Network(tf.Module):
         return layer(h, training=training) if asks else layer(h)
 
 
-# Losses. Each averages over the last axis, the rows, and `weights` can leave some rows out.
+# Losses. Yours needs only (prediction, target). These also take `weights`, to leave rows out, and
+# so serve all members at once: each averages over the last axis, the rows.
 
 
 def errors(prediction: Tensor, target: Tensor) -> Tensor:
@@ -150,20 +150,86 @@ def huber(prediction: Tensor, target: Tensor, weights: Tensor = 1.0, delta: floa
 LOSSES: dict[str, Callable[..., Tensor]] = {"rmse": rmse, "mse": mse, "mae": mae, "huber": huber}
 
 
+def for_members(loss: Callable[..., Tensor]) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """Any loss, as one that takes [members, rows] and `weights`."""
+    parameters = inspect.signature(loss).parameters
+    required = [each for each in parameters.values() if each.default is each.empty]
+    if "weights" in parameters or len(required) == 3:
+        return loss
+
+    def one_by_one(prediction: Tensor, target: Tensor, weights: Tensor) -> Tensor:
+        # A row that is left out becomes a perfect prediction of 1, which teaches nothing.
+        both = (tf.unstack(tf.where(weights > 0, side, 1.0)) for side in (prediction, target))
+        return tf.stack([tf.reduce_mean(loss(*own)) for own in zip(*both, strict=True)])
+
+    return one_by_one
+
+
 def l2_penalty(network: Network, rate: float) -> Tensor:
     """rate × Σw² / 2 over the dense layers' weights."""
     return rate * tf.add_n([tf.nn.l2_loss(layer.weights) for layer in network.dense_layers])
 
 
-# Optimizers
+# Optimizers. Yours needs a `learning_rate` and `apply`, and `build` if it remembers anything.
+
+
+class GradientDescent:
+    """Step straight downhill."""
+
+    def __init__(self, learning_rate: Tensor) -> None:
+        self.learning_rate = learning_rate
+
+    def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
+        for gradient, weight in zip(gradients, weights, strict=True):
+            weight.assign_sub(self.learning_rate * gradient)
+
+
+class Momentum:
+    """Keep most of the last step's speed, as a ball does. Zigzags cancel out, and slopes add up."""
+
+    def __init__(self, learning_rate: Tensor, momentum: float = 0.9) -> None:
+        self.learning_rate, self.momentum = learning_rate, momentum
+
+    def build(self, weights: list[Tensor]) -> None:
+        self.velocities = [tf.Variable(tf.zeros_like(weight)) for weight in weights]
+
+    def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
+        for gradient, weight, velocity in zip(gradients, weights, self.velocities, strict=True):
+            velocity.assign(self.momentum * velocity - self.learning_rate * gradient)
+            weight.assign_add(velocity)
+
+
+class Adam:
+    """Momentum, with each weight's step divided by the usual size of its gradient."""
+
+    def __init__(self, learning_rate: Tensor, beta_1: float = 0.9, beta_2: float = 0.999) -> None:
+        self.learning_rate = learning_rate
+        self.beta_1, self.beta_2 = beta_1, beta_2  # how long gradients and their squares are kept
+
+    def build(self, weights: list[Tensor]) -> None:
+        self.steps = tf.Variable(0.0)
+        self.means = [tf.Variable(tf.zeros_like(weight)) for weight in weights]
+        self.squares = [tf.Variable(tf.zeros_like(weight)) for weight in weights]
+
+    def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
+        step = self.steps.assign_add(1.0)
+        values = dict(lr=self.learning_rate, beta1=self.beta_1, beta2=self.beta_2, epsilon=1e-8)
+        values |= dict(beta1_power=self.beta_1**step, beta2_power=self.beta_2**step)
+        each = zip(gradients, weights, self.means, self.squares, strict=True)
+        for gradient, weight, mean, square in each:
+            # It is one operation in TensorFlow, where Keras's Adam would trace twenty.
+            tf.raw_ops.ResourceApplyAdam(
+                var=weight.handle, m=mean.handle, v=square.handle, grad=gradient, **values
+            )
+
 
 OPTIMIZERS: dict[str, Callable[..., Any]] = {
-    "sgd": keras.optimizers.SGD,
-    "momentum": partial(keras.optimizers.SGD, momentum=0.9),
+    "sgd": GradientDescent,
+    "momentum": Momentum,
     "adagrad": keras.optimizers.Adagrad,
     "rmsprop": keras.optimizers.RMSprop,
-    "adam": partial(keras.optimizers.Adam, epsilon=1e-8),
-    "adamw": partial(keras.optimizers.AdamW, epsilon=1e-8),
+    "adam": Adam,
+    "adamw": Adam,  # With a weight_decay, which every optimizer takes, Adam is AdamW.
 }
 
 # Each turns progress, from 0 to 1, into a share of the learning rate.
@@ -174,7 +240,7 @@ SCHEDULES: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-class Schedule(keras.optimizers.schedules.LearningRateSchedule):
+class Schedule:
     """The learning rate at each step. It starts afresh after each of `ends`."""
 
     def __init__(self, name: str, rate: float, ends: Sequence[int]) -> None:
@@ -187,19 +253,36 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return self.rate * self.shape(progress)
 
 
-def make_optimizer(
-    name: str, rate: Any, weight_decay: float, network: Network, weights: list[Tensor]
-) -> Any:
-    # Only the dense layers' weights and the curves decay: not biases, gates or a layer of yours.
-    matrices = [layer.weights for layer in network.dense_layers]
-    decaying = {v.ref() for v in (*matrices, *network.input_layer.decaying)}  # type: ignore[attr-defined]
-    if OPTIMIZERS[name] is Muon:
-        return Muon(rate, weight_decay, weights, decaying, hidden={v.ref() for v in matrices[:-1]})
-    optimizer = OPTIMIZERS[name](learning_rate=rate)
-    optimizer.weight_decay = weight_decay or None  # Left alone, AdamW would decay at its own rate.
-    optimizer.exclude_from_weight_decay([v for v in weights if v.ref() not in decaying])
-    optimizer.build(weights)
-    return optimizer
+class Optimizer:
+    """One of OPTIMIZERS, with what they all share: the schedule, and weight decay."""
+
+    def __init__(
+        self, name: str, schedule: Schedule, decay: float, network: Network, weights: list[Tensor]
+    ) -> None:
+        self.schedule, self.decay = schedule, decay
+        self.steps = tf.Variable(0.0)
+        self.rule = OPTIMIZERS[name](learning_rate=float(schedule.rate))
+        if isinstance(self.rule, keras.Optimizer):  # It has its own variable for the rate.
+            self.rate = self.rule.learning_rate
+            self.rule.weight_decay = None
+        else:
+            self.rate = tf.Variable(0.0)
+            self.rule = OPTIMIZERS[name](learning_rate=self.rate)
+
+        # Only dense layers' weights and the curves decay: not biases, gates or a layer of yours.
+        matrices = [layer.weights for layer in network.dense_layers]
+        self.decaying = [*matrices, *network.input_layer.decaying] if decay else []  # type: ignore[attr-defined]
+        if isinstance(self.rule, Muon):
+            self.rule.build(weights, hidden=matrices[:-1])
+        elif hasattr(self.rule, "build"):
+            self.rule.build(weights)
+
+    def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
+        self.rate.assign(self.schedule(self.steps))
+        self.steps.assign_add(1.0)
+        for weight in self.decaying:
+            weight.assign((1 - self.rate * self.decay) * weight)
+        self.rule.apply([tf.convert_to_tensor(gradient) for gradient in gradients], weights)
 
 
 def clip(gradients: list[Tensor], longest: float, members: int) -> list[Tensor]:
@@ -310,32 +393,25 @@ class Muon:
     The method is Keller Jordan's. Keras's version takes single matrices, not stacks of members.
     """
 
-    BETA_1, BETA_2 = 0.9, 0.99  # how long gradients and their squares are remembered
+    MOMENTUM = 0.9
 
-    def __init__(
-        self, rate: Any, weight_decay: float, weights: list[Tensor], decaying: set, hidden: set
-    ) -> None:
-        self.rate, self.weight_decay = rate, weight_decay
-        self.decaying, self.hidden, self.steps = decaying, hidden, tf.Variable(0.0)
-        # For each of the weights: its recent gradients, and their squares
-        self.memory = [[tf.Variable(tf.zeros_like(v)) for _ in range(2)] for v in weights]
+    def __init__(self, learning_rate: Tensor) -> None:
+        self.learning_rate = learning_rate
+        self.adam = Adam(learning_rate, beta_2=0.99)
+
+    def build(self, weights: list[Tensor], hidden: list[Tensor]) -> None:
+        self.means = {weight.ref(): tf.Variable(tf.zeros_like(weight)) for weight in hidden}
+        self.others = [i for i, weight in enumerate(weights) if weight.ref() not in self.means]
+        self.adam.build([weights[i] for i in self.others])
 
     def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
-        step = self.steps.assign_add(1.0)
-        rate = self.rate(step - 1) if callable(self.rate) else tf.constant(self.rate)
-        kept = 1 - rate * self.weight_decay
-        adam = dict(lr=rate, beta1=self.BETA_1, beta2=self.BETA_2, epsilon=1e-8)
-        adam |= dict(beta1_power=self.BETA_1**step, beta2_power=self.BETA_2**step)
-        for v, gradient, (mean, square) in zip(weights, gradients, self.memory, strict=True):
-            if v.ref() in self.decaying:
-                v.assign(kept * v)
-            if v.ref() in self.hidden:
-                recent = mean.assign(self.BETA_1 * mean + gradient)
-                size = 0.2 * max(v.shape[1:]) ** 0.5  # about as long as Adam's step
-                v.assign_sub(rate * size * orthogonalize(self.BETA_1 * recent + gradient))
-            elif gradient is not None:  # One operation, where Keras's Adam traces twenty.
-                slots = dict(var=v.handle, m=mean.handle, v=square.handle)
-                tf.raw_ops.ResourceApplyAdam(grad=tf.convert_to_tensor(gradient), **slots, **adam)
+        self.adam.apply([gradients[i] for i in self.others], [weights[i] for i in self.others])
+        for gradient, weight in zip(gradients, weights, strict=True):
+            if (mean := self.means.get(weight.ref())) is not None:
+                recent = mean.assign(self.MOMENTUM * mean + gradient)
+                direction = orthogonalize(self.MOMENTUM * recent + gradient)
+                size = 0.2 * max(weight.shape[1:]) ** 0.5  # about as long as Adam's step
+                weight.assign_sub(self.learning_rate * size * direction)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import runs
 from rowfit.explain import scores
 from rowfit.prepare.dataset import Dataset
-from rowfit.report import board, progress, summary
+from rowfit.report import progress, summary
 from rowfit.report import run as report
 from rowfit.support import cli, lazy
 from rowfit.support.lazy import tf
@@ -38,7 +37,8 @@ class Basics(normalize.Settings):
     clip_norm: float = AUTO  # the longest gradient allowed; 0: no limit
     initializer: str = AUTO  # tutorial, glorot or lecun
     seed: int = AUTO  # for the first weights and the batches
-    name: str = ""  # a word for the run's folder
+    name: str = ""  # a word for the run's folder, in place of what was changed
+    watch: bool = False  # stay alive, and run again whenever one of the five scripts is saved
 
 
 def build_network(plan: "Settings", training: TrainingSet, rng: np.random.Generator) -> Any:
@@ -72,9 +72,9 @@ def fit_team(
     network = build_network(plan, training, for_weights)
     history = History(name, plan, network, training)
     weights = history.weights
-    loss = improving.LOSSES[plan.loss]
+    loss = improving.for_members(improving.LOSSES[plan.loss])
     rate = improving.Schedule(plan.schedule, plan.learning_rate, history.ends)
-    optimizer = improving.make_optimizer(plan.optimizer, rate, plan.weight_decay, network, weights)
+    optimizer = improving.Optimizer(plan.optimizer, rate, plan.weight_decay, network, weights)
 
     def step(inputs: list[Any], y: Any, seen: Any) -> Any:
         """One batch. `y` and `seen` are [rows, members]; a member ignores rows it holds out."""
@@ -83,7 +83,7 @@ def fit_team(
             cost = tf.reduce_sum(loss(prediction, tf.transpose(y), tf.transpose(seen)))
             if plan.l2:
                 cost += improving.l2_penalty(network, plan.l2)
-        gradients = tape.gradient(cost, weights)
+        gradients = tape.gradient(cost, weights, unconnected_gradients="zero")
         if plan.clip_norm:
             gradients = improving.clip(gradients, plan.clip_norm, plan.members)
         optimizer.apply(gradients, weights)
@@ -95,7 +95,7 @@ def fit_team(
         step, rows, history.ends, plan.batch_size, plan.pauses, for_batches, plan.jit
     )
     for pause in pauses:
-        history.record(pause, float(rate(pause.step - 1)))
+        history.record(pause, float(optimizer.rate))
         if is_over(history):
             break
     if plan.keep_best:
@@ -109,16 +109,13 @@ def train(settings: "Settings") -> Path:
     teams = plan_teams(settings, data)
     config = scores.configuration(teams, data, typed(settings))
     summary.print_settings(config, data)
-    run = runs.create(settings.out / "runs", f"dnn-{settings.recipe}_{settings.name}", config)
-    with board.Board(run) as log:
-        with cli.stop_on_ctrl_c() as stop:  # Ctrl-C ends the training, and the model is saved.
-            with progress.Progress(log, config) as on_pause:
-                outcome = ensemble.fit_and_try(fit_team, teams, data, on_pause, stop)
-            metrics = scores.of_network(outcome, data, stop.is_set())
-            runs.finish(run, outcome.model, metrics)
-        report.of_network(report.Finished(run, log, data, outcome, config, metrics))
-    print(f"Saved {run}. {board.invitation(run.parent)}")
-    return run
+    run = report.start(f"dnn-{settings.recipe}", config, data, __file__)
+    with cli.stop_on_ctrl_c() as stop:  # Ctrl-C ends the training, and the model is still saved.
+        with progress.Progress(run.log, config) as on_pause:
+            outcome = ensemble.fit_and_try(fit_team, teams, data, on_pause, stop)
+        finished = report.save(run, outcome, scores.of_network(outcome, data, stop.is_set()))
+    report.of_network(finished)
+    return run.folder
 
 
 # --------------------------------------------------------------------------------------------------

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 import normalize
-from rowfit import runs
 from rowfit.errors import Diverged
 from rowfit.explain import scores
 from rowfit.prepare.dataset import Dataset
-from rowfit.report import board, summary
 from rowfit.report import run as report
+from rowfit.report import summary
 from rowfit.support import cli, least_squares
 from rowfit.support.lazy import tf
 from rowfit.support.least_squares import Solution
@@ -34,7 +33,8 @@ class Settings(normalize.TableSettings, inherit_edits=False):
     use_descent: bool = False  # report and save descent's θ, not the exact one
     seed: int = 0  # for the first θ
     jit: bool = False  # compile with XLA, which pays from some thousands of epochs
-    name: str = ""  # a word for the run's folder
+    name: str = ""  # a word for the run's folder, in place of what was changed
+    watch: bool = False  # stay alive, and run again whenever one of the five scripts is saved
 
 
 EXAMPLE_HOUSE = (2104, 3)  # square feet and bedrooms, priced at the end for the default table
@@ -86,27 +86,25 @@ def train(settings: Settings) -> Path:
     settings = fill(settings, {"learning_rate": safe_rate})
 
     config = vars(settings) | data.request.record() | {"typed": asked}
-    run = runs.create(settings.out / "runs", f"linear_{settings.name}", config)
-    with board.Board(run) as log:
-        x, y = design_matrix(data.raw, target, exact)
-        path, costs = descend(x, y, settings)
-        log.curve("cost J", costs)
-        log.graph(lambda x, theta: cost(x, y, theta, settings.l2), x, path[-1])
-        check_descent(path, exact, settings)
+    run = report.start("linear", config, data, __file__)
+    x, y = design_matrix(data.raw, target, exact)
+    path, costs = descend(x, y, settings)
+    run.log.descent(costs)
+    run.log.graph(lambda x, theta: cost(x, y, theta, settings.l2), x, path[-1])
+    check_descent(path, exact, settings)
 
-        theta = path[-1] if settings.use_descent else exact.theta
-        outcome = line.fit_and_try(data, exact, theta, settings.l2, settings.log_target)
-        metrics = scores.of_line(outcome, data, target, exact, theta)
-        metrics |= {"descent_theta": path[-1], "learning_rate": settings.learning_rate}
-        runs.finish(run, outcome.model, metrics)
+    theta = path[-1] if settings.use_descent else exact.theta
+    outcome = line.fit_and_try(data, exact, theta, settings.l2, settings.log_target)
+    metrics = scores.of_line(outcome, data, target, exact, theta)
+    metrics |= {"descent_theta": path[-1], "learning_rate": settings.learning_rate}
+    finished = report.save(run, outcome, metrics)
 
-        summary.print_coefficients(exact, metrics, settings.log_target)
-        if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
-            [price] = outcome.model.unlimited(np.array([EXAMPLE_HOUSE], float))
-            print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
-        report.of_line(report.Finished(run, log, data, outcome, config, metrics), exact, costs)
-    print(f"Saved {run}. {board.invitation(run.parent)}")
-    return run
+    summary.print_coefficients(exact, metrics, settings.log_target)
+    if same(settings.data, SACRAMENTO) and list(metrics["coefficients"]) == ["sqft", "beds"]:
+        [price] = outcome.model.unlimited(np.array([EXAMPLE_HOUSE], float))
+        print("A house of {:,} sq ft with {} bedrooms: ${:,.2f}".format(*EXAMPLE_HOUSE, price))
+    report.of_line(finished, exact, costs)
+    return run.folder
 
 
 def load(settings: Settings) -> Dataset:

@@ -25,7 +25,8 @@ from rowfit.train import ensemble
 normalize, train_dnn = console.scripts("normalize", "train_dnn")
 
 # fit() is handed its rows, and trains on them all, so these settings have no meaning here.
-NOT_HERE = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data", "name")
+NOT_HERE: tuple[str, ...] = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data")
+NOT_HERE += ("name", "watch")
 # Edits to the network in train_dnn.py count. Those in normalize.py are about another table.
 DEFAULTS = {
     field.name: None if field.name in normalize.NAMES else field.default

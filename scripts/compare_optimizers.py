@@ -20,18 +20,13 @@ class Settings(normalize.Settings):
 
 
 def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
-    data = experiment.load_table(settings)
+    network = experiment.on_own_table("adam", settings, steps=settings.steps, pauses=25)
     folder = experiment.start("compare_optimizers", settings)
 
     best = {}
     for name in settings.optimizers or train_dnn.improving.OPTIMIZERS:
         variants = {
-            f"{name} {rate:g}": (
-                experiment.recipe(
-                    "adam", optimizer=name, learning_rate=rate, steps=settings.steps, pauses=25
-                ),
-                data,
-            )
+            f"{name} {rate:g}": network.but(optimizer=name, learning_rate=rate)
             for rate in settings.rates
         }
         # The search has a seed of its own, so that a lucky run can't both win and be reported.
@@ -40,7 +35,8 @@ def compare_optimizers(settings: Settings) -> dict[str, experiment.Result]:
         best[label] = variants[label]
     results = experiment.compare(best, range(settings.seeds), folder)
     experiment.print_results("optimizer and rate", results)
-    figure = experiment.curves_and_scores("Each optimizer at its best rate", results, data)
+    experiment.print_best(best, results)
+    figure = experiment.curves_and_scores("Each optimizer at its best rate", results, network.data)
     experiment.finish(figure, settings.out / "compare_optimizers.png", folder)
     return results
 

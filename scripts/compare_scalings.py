@@ -19,15 +19,16 @@ class Settings(normalize.Settings):
 
 
 def compare_scalings(settings: Settings) -> dict[str, experiment.Result]:
-    data = experiment.load_table(settings)
+    network = experiment.on_own_table("mixed-scaling", settings, steps=settings.steps)
+    data = network.data
     folder = experiment.start("compare_scalings", settings)
-    network = experiment.recipe("mixed-scaling", steps=settings.steps)
     variants = {}
     for method in settings.methods:
         scaling = mix(data) if method == "mixed" else {"scaling": method, "column_scaling": ()}
-        variants[method] = network, experiment.load_table(settings, **scaling)
+        variants[method] = network.but(**scaling)
     results = experiment.compare(variants, range(settings.seeds), folder)
     experiment.print_results("scaling", results)
+    experiment.print_best(variants, results)
     figure = experiment.curves_and_scores("One network, differently scaled inputs", results, data)
     experiment.finish(figure, settings.out / "compare_scalings.png", folder)
     return results

@@ -15,16 +15,53 @@ import normalize
 import train_dnn
 from rowfit import runs
 from rowfit.errors import Diverged
-from rowfit.model.model import Model
 from rowfit.prepare.dataset import Dataset
 from rowfit.report import board, figures, plots
 from rowfit.report.board import Board
 from rowfit.report.terminal import print_table
 from rowfit.support import host
-from rowfit.support.settings import at_least, fill, unedited
-from rowfit.train import ensemble
+from rowfit.support.settings import at_least, same, unedited
+from rowfit.support.text import command, number
+from rowfit.train import ensemble, plans
+from rowfit.train.scoring import HeldOut
 
-Variant = tuple[train_dnn.Settings, Dataset]
+Flags = dict[str, Any]  # settings of train_dnn.py, as if they were typed
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Exactly what train_dnn.py does with some flags."""
+
+    flags: Flags
+    settings: train_dnn.Settings
+    data: Dataset
+
+    @staticmethod
+    def of(flags: Flags, with_edits: bool = True) -> "Variant":
+        """Without edits, what has been typed in the scripts doesn't count."""
+        if not with_edits:
+            settings = unedited(train_dnn.Settings, **flags)
+            return Variant(flags, settings, normalize.prepare(train_dnn.with_recipe(settings)))
+        settings = train_dnn.Settings(**flags)
+        with redirect_stdout(io.StringIO()):
+            return Variant(flags, settings, normalize.load(train_dnn.with_recipe(settings)))
+
+    def but(self, **changes: Any) -> "Variant":
+        if changes.keys() & {*normalize.NAMES}:
+            return Variant.of(self.flags | changes)
+        settings = replace(self.settings, **changes)
+        plans.check(settings)  # It refuses a mistake now, not after the first runs.
+        return Variant(self.flags | changes, settings, self.data)
+
+    def command(self) -> str:
+        parts = ["python", "train_dnn.py"]
+        for name, value in self.flags.items():
+            flag = name.replace("_", "-")
+            if isinstance(value, bool):
+                parts.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                parts += [f"--{flag}", *(value if isinstance(value, tuple | list) else [value])]
+        return command(*parts)
 
 
 @dataclass(frozen=True)
@@ -35,7 +72,7 @@ class Result:
     steps: np.ndarray
     curves: np.ndarray  # [seeds that finished, pauses]: validation RMSE
     watched: np.ndarray  # the same shape, from `compare`'s watch function
-    model: Model | None  # of the first seed that finished
+    held_out: dict[str, HeldOut]  # validation and test, of the first seed that finished
 
     @property
     def mean(self) -> float:
@@ -52,25 +89,19 @@ class Result:
         return [self.mean, float(self.scores.std(ddof=1)) if len(self.scores) > 1 else ""]
 
 
-def load_table(settings: normalize.Settings, **changes: Any) -> Dataset:
-    """The table that train_dnn.py would use. With `changes`, a quiet rescaling of it."""
-    if not changes:
-        return normalize.load(settings)
-    with redirect_stdout(io.StringIO()):
-        return normalize.load(replace(settings, **changes))
+def table_flags(settings: normalize.Settings) -> Flags:
+    """The data flags that an experiment was given."""
+    own = {name: getattr(settings, name) for name in [*normalize.NAMES, "out"]}
+    return {name: v for name, v in own.items() if not same(v, getattr(normalize.Settings, name))}
 
 
-def recipe(name: str, **changes: Any) -> train_dnn.Settings:
-    """A recipe's network and optimizer, for any table: so with a standardized target."""
-    settings = fill(train_dnn.Settings(recipe=name, **changes), {"target_unit": 0.0})
-    train_dnn.with_recipe(settings)  # It refuses a mistake now, not after the first runs.
-    return settings
-
-
-def tutorial(name: str) -> Variant:
-    """A tutorial recipe on its housing table, whatever has been typed in the scripts."""
-    settings = unedited(train_dnn.Settings, recipe=name)
-    return settings, normalize.prepare(train_dnn.with_recipe(settings))
+def on_own_table(recipe: str, settings: normalize.Settings, **changes: Any) -> Variant:
+    """A tutorial's network, but on the table of normalize.py and as that scales it."""
+    request = normalize.load(settings).request
+    usual = normalize.with_defaults(unedited(normalize.Settings, data=request.data))
+    table = {name: v for name, v in vars(request).items() if not same(v, getattr(usual, name))}
+    table |= {"data": request.data, "scaling": request.scaling}
+    return Variant.of({"recipe": recipe} | table_flags(settings) | table | changes)
 
 
 def start(name: str, settings: Any) -> Path:
@@ -89,26 +120,29 @@ def compare(
 
     # The HParams table gets a column only for what differs between the variants.
     described = {
-        label: vars(train_dnn.with_recipe(settings)) | data.request.record()
-        for label, (settings, data) in variants.items()
+        label: vars(train_dnn.with_recipe(own.settings)) for label, own in variants.items()
     }
     first = next(iter(described.values()))
-    varied = [name for name in first if any(d[name] != first[name] for d in described.values())]
+    varied = [
+        name for name in first if any(not same(d[name], first[name]) for d in described.values())
+    ]
 
     def run(label: str, seed: int) -> tuple[Any, ...]:
-        (settings, data), seen = variants[label], []
-        plans = train_dnn.plan_teams(replace(settings, seed=seed), data)
+        variant, seen = variants[label], []
+        teams = train_dnn.plan_teams(replace(variant.settings, seed=seed), variant.data)
         try:
-            fit = ensemble.fit(train_dnn.fit_team, plans, data, lambda t: seen.append(watch(t)))
+            outcome = ensemble.fit_and_try(
+                train_dnn.fit_team, teams, variant.data, lambda team: seen.append(watch(team))
+            )
         except Diverged:
             return np.inf, None, None, None, None
-        team = fit.leader
+        team, score = outcome.fit.leader, outcome.scores["validation"].without_slips.rmse
         if folder:
-            with Board(folder / runs.folder_name(f"{label} seed {seed}")) as log:
-                log.curve("rmse", team.validation_rmse, team.steps)
-                row = {name: described[label][name] for name in varied} | {"seed": seed}
-                log.settings(row, {"validation_rmse": fit.held_out.without_slips.rmse})
-        return fit.held_out.without_slips.rmse, team.steps, team.validation_rmse, seen, fit.model
+            log = Board(folder / runs.folder_name(f"{label} seed {seed}"))
+            log.curve("rmse", team.validation_rmse, team.steps)
+            row = {name: described[label][name] for name in varied} | {"seed": seed}
+            log.settings(row, {"validation_rmse": score})
+        return score, team.steps, team.validation_rmse, seen, outcome.scores
 
     jobs = [(label, seed) for label in variants for seed in seeds]
     pool = ThreadPoolExecutor(host.cores())
@@ -119,13 +153,13 @@ def compare(
     finally:
         pool.shutdown(cancel_futures=True)
     results = {}
-    for number, label in enumerate(variants):
-        own = done[number * len(seeds) : (number + 1) * len(seeds)]
-        finished = [outcome[1:] for outcome in own if outcome[1]] or [([], [], [], None)]
-        steps, curves, watched, models = zip(*finished, strict=True)
+    for place, label in enumerate(variants):
+        own = done[place * len(seeds) : (place + 1) * len(seeds)]
+        finished = [outcome[1:] for outcome in own if outcome[1]] or [([], [], [], {})]
+        steps, curves, watched, held_out = zip(*finished, strict=True)
         scores = np.array([outcome[0] for outcome in own])
         results[label] = Result(
-            scores, np.array(steps[0]), np.array(curves), np.array(watched), models[0]
+            scores, np.array(steps[0]), np.array(curves), np.array(watched), held_out[0]
         )
     return results
 
@@ -134,6 +168,13 @@ def print_results(title: str, results: Mapping[str, Result]) -> None:
     seeds = len(next(iter(results.values())).scores)
     header = [title, "validation RMSE", f"σ over {seeds} seeds"]
     print_table(header, [[label, *result.figures()] for label, result in results.items()])
+
+
+def print_best(variants: Mapping[str, Variant], results: Mapping[str, Result]) -> None:
+    label = min(results, key=lambda label: results[label].mean)
+    first = number(results[label].scores[0])
+    print(f"Best: {label}. This repeats its first seed, which scored {first}:")
+    print(f"  {variants[label].but(seed=0).command()}")
 
 
 def band(axes: Any, steps: np.ndarray, curves: np.ndarray, **style: Any) -> None:
@@ -150,7 +191,7 @@ def draw_curves(axes: Any, title: str, results: Mapping[str, Result], data: Data
             axes,
             result.steps,
             result.curves,
-            label=label if result.model else f"{label} (diverged)",
+            label=label if result.held_out else f"{label} (diverged)",
         )
     mean = np.sqrt(np.mean((data.y[data.split.validation] - data.y[data.split.train].mean()) ** 2))
     figures.finish_curves(axes, title, {"predicting the mean": mean}, data.encoder.target)

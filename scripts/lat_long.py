@@ -6,10 +6,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
+import train_dnn
 from rowfit.report import plots
 from rowfit.support import cli
 from rowfit.support.text import number
-from rowfit.train.scoring import score
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,21 @@ class Settings:
 
 def lat_long(settings: Settings) -> dict[str, experiment.Result]:
     folder = experiment.start("lat_long", settings)
-    tutorial, data = experiment.tutorial("lat-long")  # 12,000 training and 5,000 validation rows
-    variants = {"tutorial": (tutorial, data), "default": (experiment.recipe("default"), data)}
+    table = train_dnn.TUTORIALS["lat-long"] | {"scaling": "linear", "target_unit": 0.0}
+    variants = {
+        "tutorial": experiment.Variant.of({"recipe": "lat-long"}, with_edits=False),
+        "default": experiment.Variant.of({"recipe": "default"} | table, with_edits=False),
+    }
+    data = variants["tutorial"].data  # 12,000 training and 5,000 validation rows
     results = experiment.compare(variants, range(settings.seeds), folder)
     experiment.print_results("network", results)
 
     rows = data.split.validation
     maps = {"Actual, on the validation rows": data.y[rows]}
     for label, result in results.items():
-        if result.model:
+        if result.held_out:
             title = f"The {label} network: RMSE ${number(result.mean)}"
-            maps[title] = score(result.model, data, rows).prediction
+            maps[title] = result.held_out["validation"].prediction
     with plots.style():
         figure = plots.figure(14, 4.8, layout="constrained")
         panels = figure.subplots(1, len(maps), sharey=True)

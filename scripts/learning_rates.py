@@ -43,8 +43,7 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
             trial = replace(settings, seed=seed, learning_rate=rate)
             paths[rate], curve = train_linear.descend(x, y, trial, pauses=settings.epochs)
             curves.append(curve)
-            with board.Board(folder / runs.folder_name(f"rate {rate:.3g} seed {seed}")) as log:
-                log.curve("cost J", curve)
+            board.Board(folder / runs.folder_name(f"rate {rate:.3g} seed {seed}")).descent(curve)
         costs[rate] = np.array(curves)
     print(
         f"Descent diverges above a rate of {limit:.3g}. The lowest possible cost is {lowest:.5g}."

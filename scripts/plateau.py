@@ -1,7 +1,7 @@
 """Why the housing tutorial's error sticks at $115,000: two causes, each beside its cure."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,19 +34,21 @@ def plateau(settings: Settings) -> dict[str, experiment.Result]:
     folder = experiment.start("plateau", settings)
 
     train_dnn.improving.LOSSES["broadcasting"] = broadcasting_rmse
-    (mini, data), (full, _) = experiment.tutorial("minibatch"), experiment.tutorial("full-batch")
+    mini = experiment.Variant.of({"recipe": "minibatch"}, with_edits=False)
+    full = experiment.Variant.of({"recipe": "full-batch"}, with_edits=False)
+    data = mini.data
     causes = {
         "1. Broadcasting (recipe minibatch)": {
-            "shapes (B, 1) and (B,)": replace(mini, loss="broadcasting"),
+            "shapes (B, 1) and (B,)": mini.but(loss="broadcasting"),
             "matching shapes": mini,
         },
         "2. An unscaled target (recipe full-batch)": {
             "target in thousands": full,
-            "standardized target": replace(full, target_unit=0.0),
+            "standardized target": full.but(target_unit=0.0),
         },
     }
     variants = {
-        label: (replace(network, pauses=settings.pauses), data)
+        label: network.but(pauses=settings.pauses)
         for pair in causes.values()
         for label, network in pair.items()
     }

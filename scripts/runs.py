@@ -1,16 +1,16 @@
-"""List the finished runs side by side: their scores, and only the settings that differ."""
+"""List the finished runs side by side: their scores, and only what differs between them."""
 
 import sys
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
-from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from normalize import NAMES
+import normalize
 from rowfit import runs
-from rowfit.report.terminal import print_table
+from rowfit.report.terminal import print_table, say
+from rowfit.runs import Run, changes
 from rowfit.support import cli
+from rowfit.support.text import number, signed
 
 
 @dataclass(frozen=True)
@@ -18,55 +18,86 @@ class Settings:
     out: Path = Path("out")  # where to look for runs
 
 
-SHOWN_ANYWAY = ("data", "target", "recipe", "name", "out", "plans", "typed")
+SHOWN_ANYWAY = {"data", "target", "recipe", *changes.NO_CHANGE}
 
 
 def list_runs(settings: Settings) -> None:
     found, notes = runs.finished(settings.out)
     for note in notes:
         print(note)
-    tasks: dict[tuple[str, str], list[runs.Run]] = {}
+    tasks: dict[tuple[str, str], list[Run]] = {}
     for run in found:
         tasks.setdefault((run.table, run.target), []).append(run)
     for (table, target), own in tasks.items():  # Only scores for one target can be compared.
-        print(f"Predicting {target} from {table}. The lowest held-out RMSE is starred.")
-        lowest, rows = min(run.rmse for run in own), []
-        for run in own:
+        say(
+            f"Predicting {target} from {table}. The best run is starred. Each other is compared "
+            "with it on the rows that both held out, with a 95% range."
+        )
+        best, rows = best_of(own), []
+        for run, different in zip(own, differences(own), strict=True):
+            standing = "*" if run is best else behind(run, best)
+            if run.interrupted:
+                standing += "; interrupted"
             test = run.metrics.get("test_rmse")
-            marks = {"*": run.rmse == lowest, "interrupted": run.interrupted}
-            scores = [
-                run.rmse,
-                "" if test is None else test,
-                " ".join(compress(marks, marks.values())),
+            rows.append(
+                [run.folder.name, run.rmse, "" if test is None else test, standing, different]
+            )
+        print_table(["run", "held out", "test", "behind the best", "what differs"], rows, len(rows))
+
+
+def best_of(rivals: list[Run]) -> Run:
+    """Their scores may be of different rows, so each meets the best so far on those they share."""
+    best, *others = sorted(rivals, key=lambda run: run.rmse)
+    for run in others:
+        if (comparison := changes.compare(run, best)) and comparison.gap < 0:
+            best = run
+    return best
+
+
+def behind(run: Run, best: Run) -> str:
+    comparison = changes.compare(run, best)
+    if not comparison:
+        return "no rows in common"
+    doubt = f"{number(comparison.low, 2)} to {number(comparison.high, 2)}"
+    chance = ", within chance" if comparison.is_chance else ""
+    return f"{signed(comparison.gap, 2)} ({doubt}) on {comparison.rows:,} rows{chance}"
+
+
+def differences(every: list[Run]) -> list[str]:
+    """For each run, its own values of what differs among the runs of its script."""
+    texts = {}
+    for is_network in (True, False):
+        alike = [run for run in every if ("plans" in run.config) == is_network]
+        names = differing_settings(alike)
+        first = next((run.config for run in alike if "code" in run.config), {})
+        for run in alike:
+            own = [
+                f"{name}={changes.value(run.config, name)}" for name in names if name in run.config
             ]
-            rows.append([run.folder.name, *scores, differences(run, own)])
-        print_table(["run", "held out", "test", "", "settings that differ"], rows, len(rows))
+            # Runs with the same edit show the same hash.
+            own += [
+                f"edited {name} #{run.config['code'].get(name, 'removed')}"
+                for name in changes.edits(first, run.config)
+            ]
+            texts[run.folder] = ", ".join(own)
+    return [texts[run.folder] for run in every]
 
 
-def differences(run: runs.Run, others: list[runs.Run]) -> str:
-    """Among runs of one script. What only follows from the recipe or the table goes unsaid."""
-    alike = [other for other in others if ("plans" in other.config) == ("plans" in run.config)]
-    chosen = {*NAMES}.union(*(other.config.get("typed", ()) for other in alike))
+def differing_settings(alike: list[Run]) -> list[str]:
+    """What only follows from the recipe or the table goes unsaid."""
+    chosen = {*normalize.NAMES}.union(*(run.config.get("typed", ()) for run in alike))
     # Format 1 doesn't record what was typed, but within one recipe it shows.
-    old = [other for other in alike if "typed" not in other.config]
-    old = [other for other in old if other.config.get("recipe") == run.config.get("recipe")]
-    names = [name for name in run.config if name not in SHOWN_ANYWAY]
-    names = [name for name in names if differs(name, alike if name in chosen else old)]
-    return ", ".join(f"{name}={value(run, name)}" for name in names)
+    old = [run for run in alike if "typed" not in run.config]
+    recipes = {run.config.get("recipe") for run in old}
+    by_recipe = [[run for run in old if run.config.get("recipe") == name] for name in recipes]
 
+    def differs(name: str, among: list[Run]) -> bool:
+        return len({changes.value(run.config, name) for run in among if name in run.config}) > 1
 
-def differs(name: str, among: list[runs.Run]) -> bool:
-    return len({value(run, name) for run in among if name in run.config}) > 1
-
-
-def value(run: runs.Run, name: str) -> str:
-    """As a flag takes it. Where teams differ, each of theirs."""
-    plans: Any = run.config.get("plans") or {"": {}}
-    each = (plan.get(name, run.config.get(name)) for plan in plans.values())
-    texts = (
-        " ".join(map(str, v)) if isinstance(v, list) else "" if v is None else str(v) for v in each
-    )
-    return "/".join(dict.fromkeys(texts)) or "-"
+    names = dict.fromkeys(name for run in alike for name in run.config if name not in SHOWN_ANYWAY)
+    return [
+        n for n in names if any(differs(n, own) for own in ([alike] if n in chosen else by_recipe))
+    ]
 
 
 if __name__ == "__main__":

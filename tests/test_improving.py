@@ -1,10 +1,9 @@
-import itertools
-
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import improving
+from rowfit.support import host
 from rowfit.support.backend import keras, tf
 from rowfit.train import loop
 
@@ -24,7 +23,9 @@ def network(members=1, **extras):
 def descend(net, optimizer, rate, y, seen=1.0, weight_decay=0.0, *, steps, **options):
     """The costs of a plain loop. `y` and `seen` are [rows, members]."""
     weights = list(net.trainable_variables)
-    optimizer = improving.make_optimizer(optimizer, rate, weight_decay, net, weights)
+    optimizer = improving.Optimizer(
+        optimizer, improving.Schedule("constant", rate, [steps]), weight_decay, net, weights
+    )
 
     def step(x, y, seen):
         with tf.GradientTape() as tape:
@@ -109,7 +110,7 @@ def test_a_keras_layer_works_on_the_units():
 
 
 def test_compiling_stops_before_it_fills_the_memory(monkeypatch):
-    monkeypatch.setattr(loop, "_compiled", itertools.count(loop.MOST_COMPILED - 1))
+    monkeypatch.setattr(host, "_compiled", host.MOST_COMPILED - 1)
     functions = [loop.compiled(tf.negative, jit) for jit in (False, True, True)]
     traced = [function.get_concrete_function(1.0).function_def for function in functions]
     assert [each.attr["_XlaMustCompile"].b for each in traced] == [False, True, False]

@@ -1,14 +1,14 @@
 """Why a run went wrong: the checks. Their words are in findings.py."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rowfit.explain import layers, units
-from rowfit.explain.findings import Finding, finding, score_finding
+from rowfit.explain.findings import LINEAR_CURES, Finding, finding, score_finding
 from rowfit.prepare.columns import Date, Number
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.evidence import singled_out
@@ -17,9 +17,12 @@ from rowfit.support.least_squares import Solution
 from rowfit.support.stats import evenly, ranks, rmse, some_of, z_scores
 from rowfit.support.text import listed, number, quote
 from rowfit.train.ensemble import Ensemble
+from rowfit.train.history import History
 from rowfit.train.trials import Outcome
 
 APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test RMSE
+POOR = 1.02  # times least squares' RMSE
+UNSTEADY = 0.02  # the usual change in RMSE from one pause to the next
 EXACT = 0.999  # R²
 MOST_ROWS, MOST_NUMBERS = 10_000, 100  # that are searched for products and for other units
 DOMINANT = 0.9  # one row's share of the squared error
@@ -48,42 +51,44 @@ def of_line(
 
 
 def _of_training(fit: Ensemble, score: float, mean: float, line: float) -> Iterator[Finding]:
-    training, team, plan = fit.training, fit.leader, fit.leader.plan
-    gentler = plan.learning_rate / 10
-    share = fit.held_out.prediction.std() / (fit.held_out.y.std() or 1)
-    if share < 0.1:
-        yield finding("constant", share=share, rate=gentler)
-    if score > 0.98 * mean:
-        yield score_finding("mean", score, mean)
-    elif score > 0.99 * line or fit.weights.get("ridge regression", 0) > 0.8:
-        yield score_finding("linear", score, line)
-    learned = team.watched[training.folds.learned[team.watched]]
-    if team.train_rmse[-1] > 0.95 * training.y[learned].std() and line < 0.9 * mean:
-        yield score_finding("stalled", team.train_rmse[-1], line)
+    """A poor score has many signs, whose cures may clash. So only its likeliest cause is named."""
+    team = fit.leader
+    inputs = team.team.arguments(fit.training.inputs.take(evenly(team.watched, 1000)))
+    if layers.mixes_rows(team.team.graph, inputs):
+        yield finding("mixing")
+    causes = chain(
+        _of_layers(team, inputs, score < line),
+        _of_overfitting(fit, min(mean, line)),
+        _of_progress(team, score, mean, line),
+        _of_rivals(fit, score, mean, line),
+    )
+    yield from islice(causes, 1)
 
-    rows = evenly(team.watched, 1000)
-    inputs = team.team.arguments(training.inputs.take(rows))
+
+def _of_layers(team: History, inputs: list[np.ndarray], beats_line: bool) -> Iterator[Finding]:
+    plan, gentler = team.plan, team.plan.learning_rate / 10
     sizes = np.sqrt(np.mean(inputs[0].astype(float) ** 2, axis=0))
     if not plan.standardize and not 0.01 < sizes.max() < 20:
         yield finding("inputs", low=number(sizes.min(), 2), high=number(sizes.max(), 2))
-    target = team.team.scale.apply(training.y[rows])
-    if plan.target_unit and (rmse(target) > 10 or target.std() < 0.01):
-        yield finding("target", size=number(rmse(target), 3))
-    if layers.mixes_rows(team.team.graph, inputs):
-        yield finding("mixing")
     saturated, dead = layers.stuck_shares(team.network, inputs)
     if saturated > 0.2:
-        yield finding("saturated", share=saturated, rate=gentler)
-    is_pruned = plan.weight_decay and score < line  # Decay switches spare units off.
+        cure = "--target-unit 0" if _target_size(team) else f"--learning-rate {gentler:g}"
+        yield finding("saturated", share=saturated, cure=cure)
+    is_pruned = plan.weight_decay and beats_line  # Decay switches spare units off.
     if dead > 0.5 and not is_pruned:
         yield finding("dead", share=dead, rate=gentler)
-    yield from _of_curves(fit, min(mean, line))
 
 
-def _of_curves(fit: Ensemble, baseline: float) -> Iterator[Finding]:
+def _target_size(team: History) -> float | None:
+    """What the network must output, if that is far from 1."""
+    target = team.team.scale.apply(team.training.y[team.watched])
+    is_bad = team.plan.target_unit and (rmse(target) > 10 or target.std() < 0.01)
+    return rmse(target) if is_bad else None
+
+
+def _of_overfitting(fit: Ensemble, baseline: float) -> Iterator[Finding]:
     team, plan = fit.leader, fit.leader.plan
-    curve = np.array(team.validation_rmse)
-    best = int(curve.argmin())
+    best = int(np.argmin(team.validation_rmse))
     # Keeping the best weights repairs a mild case, so then only a severe one is worth a word.
     limit = 1.25 if plan.keep_best else 1.1
     rose = all(t.validation_rmse[-1] > limit * min(t.validation_rmse) for t in fit.histories)
@@ -91,23 +96,60 @@ def _of_curves(fit: Ensemble, baseline: float) -> Iterator[Finding]:
     at_once = all(
         t.train_rmse[0] < 0.7 * baseline < 0.7 * min(t.validation_rmse) for t in fit.histories
     )
-    if at_once or (rose and team.train_rmse[-1] < team.train_rmse[best]):
+    is_all_noise = baseline > 0.98 * fit.held_out.y.std() and fit.held_out.rmse < 1.02 * baseline
+    if (at_once or (rose and team.train_rmse[-1] < team.train_rmse[best])) and not is_all_noise:
         yield finding(
             "overfit",
             step=team.steps[best],
-            best=number(curve[best]),
-            last=number(curve[-1]),
+            best=number(team.validation_rmse[best]),
+            last=number(team.validation_rmse[-1]),
             training=number(team.train_rmse[-1]),
             kept="The best weights were kept, but less may do better. " if plan.keep_best else "",
             steps=max(1, team.steps[best] // 2),
         )
+
+
+def _of_progress(team: History, score: float, mean: float, line: float) -> Iterator[Finding]:
+    """Whether the steps were too short, too long or too few."""
+    plan, y = team.plan, team.training.y
+    fitted, curve = np.array(team.train_rmse), np.array(team.validation_rmse)
+    is_poor = score > POOR * line
+    if is_poor and set(plan.activation) == {"none"} and score < 1.1 * line:
+        return  # It has got about as far as a straight line can.
+
+    moves = np.diff(fitted) / fitted[1:]
+    barely_learned = fitted[-1] > 0.95 * y[team.watched].std() and line < 0.9 * mean
+    if barely_learned and (moves <= 0).mean() > 0.9:
+        rate = max(0.01, 10 * plan.learning_rate)
+        yield finding("stalled", score=number(fitted[-1]), baseline=number(line), rate=rate)
+    elif barely_learned and (size := _target_size(team)):
+        yield finding("target", size=number(size, 3))
+
     # A falling learning rate flattens the end of any curve, so then look further back.
     since = max(0, int(len(curve) * (0.75 if plan.schedule == "constant" else 0.6)) - 1)
     gain = 1 - curve[-1] / (curve[: since + 1].min() or 1)
-    worth_it = curve[-1] > 0.1 * fit.training.y.std()  # A noiseless table improves for ever.
-    if gain > 0.1 and worth_it and curve[-1] < 1.01 * curve[best]:
-        evidence = f"the held-out RMSE fell by {gain:.0%} after step {team.steps[since]:,}"
-        yield finding("improving", evidence=evidence, flag=f"--steps {10 * team.steps[-1]}")
+    worth_it = curve[-1] > 0.1 * y.std()  # A noiseless table improves for ever.
+    _, middle, last = np.array_split(curve, 3)
+    is_falling = len(last) and last.mean() < 0.99 * middle.mean()
+    if (gain > 0.1 and worth_it and curve[-1] < 1.01 * curve.min()) or (is_poor and is_falling):
+        evidence = f"the held-out RMSE was still falling at step {team.steps[-1]:,}"
+        yield finding("improving", evidence=evidence, what="steps", more=10 * team.steps[-1])
+
+    jump = np.median(np.abs(moves[len(moves) // 2 :])) if len(moves) else 0
+    if is_poor and (jump > UNSTEADY or barely_learned):
+        yield finding("unsteady", jump=jump, rate=plan.learning_rate / 10)
+
+
+def _of_rivals(fit: Ensemble, score: float, mean: float, line: float) -> Iterator[Finding]:
+    """Nothing went wrong in training, but the network may still have gained nothing."""
+    if score > 0.98 * mean:
+        yield score_finding("mean", score, mean)
+    if score > 0.99 * line or fit.weights.get("ridge regression", 0) > 0.8:
+        plan = fit.leader.plan
+        kind = "blended" if plan.least_squares else "plain"
+        if set(plan.activation) == {"none"}:
+            kind = "no activation"
+        yield finding("linear", score=number(score), baseline=number(line), cure=LINEAR_CURES[kind])
 
 
 def _of_descent(
@@ -124,7 +166,7 @@ def _of_descent(
     reached, best, spread = np.sqrt([exact.mse(theta) for theta in (descended, exact.theta, flat)])
     if reached > 1.01 * best + 0.001 * spread:
         evidence = f"descent's RMSE is {number(reached)}, and the exact solution's {number(best)}"
-        yield finding("improving", evidence=evidence, flag=f"--epochs {10 * epochs}")
+        yield finding("improving", evidence=evidence, what="epochs", more=10 * epochs)
 
 
 def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:

@@ -8,15 +8,11 @@ Finding = tuple[str, str]  # its name and its words
 
 SENTENCES = {
     # The scores
-    "constant": """The predictions are nearly constant: their spread is {share:.1%} of the target's.
-        Either the columns say nothing, or training is stuck: try --target-unit 0, or
-        --learning-rate {rate:g}.""",
     "mean": """The model is no better than predicting the mean: its held-out RMSE is {score}
-        against {baseline}. If nothing else here explains it, the columns say little about the
-        target: check --target and --features.""",
+        against {baseline}. The columns seem to say little about the target: check --target and
+        --features.""",
     "linear": """The network is no better than least squares: its validation RMSE is {score}
-        against {baseline}. If it is not already --recipe default with a nonlinear activation, try
-        that. If it is, the table is close to linear, and train_linear.py will do.""",
+        against {baseline}. {cure}""",
     "apart": """The validation and test RMSE are far apart: {validation} and {test}. The larger is
         of {rows:,} rows, whose worst holds {worst:.0%} of its squared error. Plan on the larger,
         and see how far both move with another --split-seed.""",
@@ -34,16 +30,18 @@ SENTENCES = {
     "untried": """The trial on later rows or new entities failed, so these have no score, and their
         intervals may be too narrow. {reason}""",
     # The network
-    "stalled": """The network barely learned: its training RMSE is still {score}, where least
-        squares reaches {baseline}. Try --learning-rate 0.01, or more --steps.""",
+    "stalled": """The network barely learned, because its steps are too short: its training RMSE
+        creeps down, and is still {score} where least squares reaches {baseline}. Use
+        --learning-rate {rate:g}, or many more steps.""",
+    "unsteady": """The steps are too long to settle: the training RMSE has stopped falling, and
+        moves by {jump:.1%} from pause to pause. Use --learning-rate {rate:g}.""",
     "inputs": """The inputs are badly scaled: their typical sizes run from {low} to {high}, and a
         network expects about 1. Use --scaling auto.""",
     "target": """The target is badly scaled: the network must reach values near {size} from weights
         made for values near 1, which can hold it at the mean for many steps. Use --target-unit 0
         to standardize it.""",
     "saturated": """Units are saturated: {share:.0%} of a layer's outputs sit where the activation
-        is flat, so they barely learn. Scale the target and the inputs (--target-unit 0 --scaling
-        auto), or use --learning-rate {rate:g}.""",
+        is flat, so they barely learn. Use {cure}.""",
     "dead": """Units are dead: {share:.0%} of a layer's units are off for every row, and can't
         recover. Use --learning-rate {rate:g}.""",
     "mixing": """A layer mixes rows: a row's prediction changes with the rows beside it. Between
@@ -51,7 +49,8 @@ SENTENCES = {
     "overfit": """The network overfitted: its held-out RMSE was {best} at step {step:,} and ended
         at {last}, while its training RMSE fell to {training}. {kept}Use --steps {steps}, or raise
         --weight-decay.""",
-    "improving": """Training was still improving when it stopped: {evidence}. Use {flag}.""",
+    "improving": """Training stopped too early: {evidence}. Give it more {what}, with --{what}
+        {more}.""",
     # The table
     "leak": """The column {name!r} gives the target away: their rank correlation is {likeness:.4f}.
         Unless it is known before the target is, use --drop {quoted}.""",
@@ -77,6 +76,11 @@ SENTENCES = {
     "collinear": """These columns are collinear: {names}. Some can be computed from the others, so
         the data can't say how to share their effect. The predictions are still right, and this is
         the fit with the smallest θ. To read the coefficients one by one, --drop the spare ones.""",
+}
+LINEAR_CURES = {
+    "no activation": "Layers without an activation make one straight line. Use --activation relu.",
+    "plain": "Try --recipe default. If that gains nothing either, the table is close to linear.",
+    "blended": "The table is close to linear, and train_linear.py will do.",
 }
 
 

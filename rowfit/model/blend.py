@@ -46,8 +46,10 @@ class Team:
     def predict(self, inputs: Inputs) -> np.ndarray:
         # Rows left over from a whole vector would be rounded differently, so there are none.
         rows = len(inputs.x)
-        whole = np.resize(np.arange(rows), -(-rows // VECTOR) * VECTOR)
-        arguments = [part[whole] for part in self.arguments(inputs)]
+        arguments = self.arguments(inputs)
+        if rows % VECTOR:
+            whole = np.resize(np.arange(rows), rows + -rows % VECTOR)
+            arguments = [part[whole] for part in arguments]
         output = np.asarray(self.graph(*arguments), dtype=float)[:, :rows]
         return self.scale.undo(output) + inputs.beyond
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rowfit.support import lazy
+from rowfit.support import host, lazy
 from rowfit.support.lazy import tf
 from rowfit.support.stats import evenly
 from rowfit.support.text import command, words
@@ -25,6 +25,7 @@ histograms = lazy.module("tensorboard.plugins.histogram.summary_v2")
 images = lazy.module("tensorboard.plugins.image.metadata")
 hparams = lazy.module("tensorboard.plugins.hparams.summary_v2")
 
+SETTLED, LEVEL_POINTS = 1e-4, 8  # a share of a cost's fall, and the points after that
 MOST_POINTS, MOST_WEIGHTS = 5000, 1000  # of a curve, and of a histogram
 # HParams opens on five settings, and on the scores.
 FIRST = ["hidden_units", "learning_rate", "optimizer", "recipe", "steps"]
@@ -43,28 +44,20 @@ class Board:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.lock = threading.Lock()
-        self.writers: dict[str, Any] = {}
-        tf.constant(0)  # TensorBoard's plug-ins would start TensorFlow without our settings.
-
-    def __enter__(self) -> "Board":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for writer in self.writers.values():
-            writer.close()
+        self.name = f"events.out.tfevents.{time.time():.0f}.rowfit"
+        host.start_tensorflow()  # TensorBoard's plug-ins would start it without our settings.
 
     def event(self, subfolder: str = "", **content: Any) -> None:
         """Python opens the files, because on Windows TensorFlow can't open a non-ASCII path."""
+        path = self.folder / subfolder / self.name
         new = [events.Event(wall_time=time.time(), **content)]
         with self.lock:
-            if subfolder not in self.writers:
-                path = self.folder / subfolder / f"events.out.tfevents.{time.time():.0f}.rowfit"
+            if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                # Unbuffered, so that TensorBoard shows each point as soon as it is written.
-                self.writers[subfolder] = records.RecordWriter(path.open("ab", buffering=0))
                 new.insert(0, events.Event(wall_time=time.time(), file_version="brain.Event:2"))
-            for event in new:
-                self.writers[subfolder].write(event.SerializeToString())
+            with path.open("ab") as file:
+                for event in new:
+                    records.RecordWriter(file).write(event.SerializeToString())
 
     def write(self, each: Iterable[Any], step: int, subfolder: str = "") -> None:
         merged = b"".join(summary.SerializeToString() for summary in each)
@@ -86,6 +79,15 @@ class Board:
         points = list(zip(range(len(values)) if steps is None else steps, values, strict=True))
         for step, value in evenly(points, MOST_POINTS):
             self.scalars({tag: value}, step)
+
+    def descent(self, costs: np.ndarray) -> None:
+        """TensorBoard fits its axis to the middle nine tenths of a curve's points. So the level end
+        of this one gets few, or the fall would be off the chart."""
+        is_falling = ~(np.abs(costs - costs[-1]) <= SETTLED * abs(costs[0] - costs[-1]))
+        falling = 1 + np.flatnonzero(np.append(True, is_falling))[-1]
+        level = np.geomspace(falling, len(costs), LEVEL_POINTS).round().astype(int)
+        epochs = np.union1d(np.arange(falling), level - 1).clip(None, len(costs) - 1)
+        self.curve("cost J", costs[epochs], epochs.tolist())
 
     def histograms(self, values: Mapping[str, np.ndarray], step: int, subfolder: str) -> None:
         samples = {tag: v.ravel()[:: v.size // MOST_WEIGHTS | 1] for tag, v in values.items()}

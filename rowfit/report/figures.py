@@ -58,6 +58,13 @@ def overview(
     return figure
 
 
+@plots.style()
+def alone(draw: Callable[[Any], None]) -> Any:
+    figure = plots.figure(7, 4.5, layout="constrained")
+    draw(figure.subplots())
+    return figure
+
+
 def learning_curves(
     histories: list[History], baselines: dict[str, float], target: str, axes: Any
 ) -> None:

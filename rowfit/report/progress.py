@@ -63,7 +63,9 @@ class Progress:
             if all(are_last) and max(steps) <= self.next:
                 return
             fitted, held = (errors[~np.isnan(errors[:, 0])] for errors in np.stack(each, axis=-1))
-            weights = blending.best_weights(held, [blending.DOUBT] * len(each))
+            weights = np.ones(1)
+            if len(each) > 1:
+                weights = blending.best_weights(held, [blending.DOUBT] * len(each))
             self._point(self.next, rmse(fitted @ weights), rmse(held @ weights))
             self.next += self.gap
 

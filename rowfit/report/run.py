@@ -1,24 +1,26 @@
-"""What a run says once its model is saved: on the terminal, in TensorBoard, and in its folder.
+"""A run as its user sees it: on the terminal, in TensorBoard, and in its folder.
 
-Nothing here can cost the model, so a failure is only a warning.
+Once the model is saved, nothing here can cost it, so a failure is only a warning.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rowfit import runs
 from rowfit.explain import diagnosis, importance, scores, weaknesses
 from rowfit.explain.scores import Values
 from rowfit.prepare.dataset import Dataset
-from rowfit.report import figures, page, plots, summary
+from rowfit.report import board, figures, page, plots, summary
 from rowfit.report.board import SCORES, Board
-from rowfit.report.terminal import optional, say
-from rowfit.support import files
+from rowfit.report.terminal import optional, say, wrapped
+from rowfit.runs import changes
+from rowfit.support import files, watch
 from rowfit.support.least_squares import Solution
 from rowfit.support.text import words
 from rowfit.table.writing import write_csv
@@ -28,14 +30,21 @@ from rowfit.train.trials import Outcome
 
 
 @dataclass(frozen=True)
-class Finished:
-    """A run whose model is saved."""
+class Started:
+    """A run that has its folder."""
 
     folder: Path
     log: Board
     data: Dataset
-    outcome: Outcome[Any]
     config: Values
+    last: runs.Run | None  # the one before, on this table
+
+
+@dataclass(frozen=True)
+class Finished(Started):
+    """A run whose model is saved."""
+
+    outcome: Outcome[Any]
     metrics: Values
 
     def record(self, **more: Any) -> None:
@@ -43,8 +52,28 @@ class Finished:
         runs.write_metrics(self.folder, self.metrics)
 
 
+def start(kind: str, config: Values, data: Dataset, script: str) -> Started:
+    """Make the run's folder, and name it for what was changed."""
+    names = ["normalize.py", Path(script).name]
+    if "plans" in config:
+        names.append("improving.py")
+    config = config | {"code": changes.of_code(*(Path(script).with_name(name) for name in names))}
+    last = changes.last_like(config, config["out"])
+    folder = runs.create(config["out"] / "runs", f"{kind}_{changes.label(last, config)}", config)
+    return Started(folder, Board(folder), data, config, last)
+
+
+def save(run: Started, outcome: Outcome[Any], metrics: Values) -> Finished:
+    runs.finish(run.folder, outcome.model, metrics)
+    return Finished(**vars(run), outcome=outcome, metrics=metrics)
+
+
 def of_network(run: Finished) -> None:
     fit, data = run.outcome.fit, run.data
+    last_step = max(history.steps[-1] for history in fit.histories)
+    with optional("logging to TensorBoard"):
+        run.log.scalars({"rmse": fit.train_rmse}, last_step, "train")
+        run.log.scalars({"rmse": run.metrics["validation_rmse"]}, last_step, "validation")
     rivals = {"always the mean": data.y.std()}
     with optional("the diagnosis"):
         baselines, exact = scores.baselines(data)
@@ -55,25 +84,20 @@ def of_network(run: Finished) -> None:
         found = diagnosis.of_network(run.outcome, data, exact, mean, line)
         summary.print_findings(found)
         run.record(mean_baseline_rmse=mean, linear_baseline_rmse=line, findings=found)
-    with optional("logging to TensorBoard"):
-        _log_network(run, fit)
-    curves = partial(figures.learning_curves, fit.histories, rivals, data.encoder.target)
-    _write_files(run, f"recipe {run.config['recipe']}", "validation", rivals, curves)
     if runs.needs_tensorflow(run.folder):
         say(runs.export_note(run.folder))
+    steps = {"logging to TensorBoard": partial(_log_network, run, fit, last_step)}
+    curves = partial(figures.learning_curves, fit.histories, rivals, data.encoder.target)
+    _end(run, f"recipe {run.config['recipe']}", "validation", rivals, curves, steps)
 
 
-def _log_network(run: Finished, fit: Ensemble) -> None:
-    last = max(history.steps[-1] for history in fit.histories)
-    run.log.scalars({"rmse": fit.train_rmse}, last, "train")
-    run.log.scalars({"rmse": run.metrics["validation_rmse"]}, last, "validation")
-
+def _log_network(run: Finished, fit: Ensemble, last_step: int) -> None:
     row = {}
-    for name in run.config.keys() - {"plans", "out", "typed"}:
+    for name in run.config.keys() - {"plans", "out", "typed", "code", "watch"}:
         each = (plan.get(name, run.config[name]) for plan in run.config["plans"].values())
         values = list(dict.fromkeys(summary.briefly(name, value) for value in each))
         row[name] = values[0] if len(values) == 1 else " / ".join(map(words, values))
-    row |= {"steps": last, "data": run.metrics["table"]}
+    row |= {"steps": last_step, "data": run.metrics["table"]}
     run.log.columns()
     run.log.settings(row, {name: run.metrics[name] for name in SCORES if name in run.metrics})
     run.log.graph(fit.leader.network.__call__, *fit.leader.network.first_rows)
@@ -93,49 +117,74 @@ def of_line(run: Finished, exact: Solution, costs: np.ndarray) -> None:
     levels = {"the mean": fitted_target(data, config["log_target"]).var()}
     levels["exact solution"] = exact.cost(exact.theta)
     curve = partial(figures.cost_curve, costs, levels, target)
-    with optional("cost.png"), plots.style():
-        figure = plots.figure(7, 4.5, layout="constrained")
-        curve(figure.subplots())
-        plots.save(figure, run.folder / "cost.png")
+    steps: dict[str, watch.Step] = {
+        "cost.png": lambda: plots.save(figures.alone(curve), run.folder / "cost.png"),
+        "logging to TensorBoard": partial(_log_line, run),
+    }
     more = page.coefficients(metrics, target, summary.caveats(exact, metrics, config["log_target"]))
-    _write_files(run, "linear regression", "leave-one-out", {"always the mean": mean}, curve, more)
-
-    # Under the names that a network's settings have, so that HParams compares the two.
-    row = {name: config[name] for name in ("learning_rate", "l2", "seed")}
-    row |= {"recipe": "linear", "optimizer": "sgd", "loss": "mse", "steps": config["epochs"]}
-    row |= {"data": metrics["table"]}
-    with optional("logging to TensorBoard"):
-        run.log.columns()
-        run.log.settings(row, {name: metrics[name] for name in ("cost", "leave_one_out_rmse")})
+    _end(run, "linear regression", "leave-one-out", {"always the mean": mean}, curve, steps, more)
 
 
-def _write_files(
+def _log_line(run: Finished) -> None:
+    """Under the names that a network's settings have, so that HParams compares the two."""
+    row = {name: run.config[name] for name in ("learning_rate", "l2", "seed")}
+    row |= {"recipe": "linear", "optimizer": "sgd", "loss": "mse", "steps": run.config["epochs"]}
+    row |= {"data": run.metrics["table"]}
+    run.log.columns()
+    run.log.settings(row, {name: run.metrics[name] for name in ("cost", "leave_one_out_rmse")})
+
+
+def _end(
     run: Finished,
     title: str,
     validation: str,  # what the run calls its held-out rows
     rivals: dict[str, float],  # simpler ways to predict, with their RMSE on those rows
     draw_curves: Callable[[Any], None],
+    steps: Mapping[str, watch.Step],  # what else is to be written
     more: Sequence[str] = (),  # sections that only this kind of run has
 ) -> None:
-    """report.png, held_out.csv and report.html"""
-    data, outcome = run.data, run.outcome
+    """Write held_out.csv, report.png and report.html, and say what changed."""
+    data, outcome, metrics = run.data, run.outcome, run.metrics
     encoder, out_of_fold = outcome.fit.model.encoder, outcome.fit.out_of_fold
-    with optional("report.png"):
-        run.record(importance=importance.importance(encoder, out_of_fold))
-        title = f"{run.metrics['table']}, {title}"
+    held = weaknesses.held_out_rows(outcome, data, validation)
+
+    def draw() -> None:
+        rises = importance.importance(encoder, out_of_fold)
+        run.record(importance=rises)
         scored = outcome.scores["validation"].without_slips
-        figure = figures.overview(
-            title, encoder.target, draw_curves, scored, run.metrics["importance"]
-        )
+        heading = f"{metrics['table']}, {title}"
+        figure = figures.overview(heading, encoder.target, draw_curves, scored, rises)
         plots.save(figure, run.folder / "report.png")
         run.log.picture(run.folder / "report.png")
-    with optional("report.html"):
-        held = weaknesses.held_out_rows(outcome, data, validation)
-        with files.whole(run.folder / "held_out.csv") as scratch:
-            write_csv(scratch, dict(held.drop(columns=["has_slip", "cluster"]).items()))
-        effects = importance.effects(encoder, out_of_fold, run.metrics["importance"])
-        report = page.Report(
-            run.folder, data, outcome, validation, run.metrics, rivals, held, effects
-        )
+
+    def write_page() -> None:
+        effects = importance.effects(encoder, out_of_fold, metrics["importance"])
+        report = page.Report(run.folder, data, outcome, validation, metrics, rivals, held, effects)
         page.write(report, more)
         print(f"The report is {run.folder / 'report.html'}")
+
+    change = ""
+    with optional("held_out.csv"):
+        _write_held_out(held, run.folder / "held_out.csv")
+        change = summary.what_changed(runs.Run.at(run.folder), run.last, validation)
+    watch.tell(change)
+    known = run.last.metrics.get("findings", {}) if run.last else {}
+    for kind, sentence in metrics.get("findings", {}).items():
+        if kind not in known:
+            watch.tell(wrapped(f"- {sentence}"))
+    steps = {**steps, "report.png": draw, "report.html": write_page}
+    watch.when_idle([optional(what)(step) for what, step in steps.items()])
+    print(f"Saved {run.folder}. {board.invitation(run.folder.parent)}")
+    print(change)
+
+
+def _write_held_out(held: pd.DataFrame, path: Path) -> None:
+    columns = {
+        name: held[name] for name in ("line", "target", "prediction", "lower", "upper", "part")
+    }
+    if held.has_slip.any():
+        columns["has_slip"] = held.has_slip.astype(int)
+    if held.duplicated(["part", "cluster"]).any():
+        columns["cluster"] = held.cluster
+    with files.whole(path) as scratch:
+        write_csv(scratch, columns)

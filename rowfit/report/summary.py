@@ -11,6 +11,7 @@ from rowfit.prepare.columns import Category, Column, Date
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
 from rowfit.report.terminal import print_table, say
+from rowfit.runs import Run, changes
 from rowfit.support.least_squares import Solution
 from rowfit.support.text import describe, listed, number
 from rowfit.train.ensemble import Ensemble
@@ -201,3 +202,26 @@ def print_findings(findings: dict[str, str]) -> None:
     for sentence in findings.values():
         say(f"- {sentence}")
     print()
+
+
+def what_changed(run: Run, last: Run | None, validation: str) -> str:
+    """The changes since the last run, the two scores, and whether their gap is only chance."""
+    score = f"{validation} RMSE {number(run.rmse)}"
+    if not last:
+        return f"First such run on this table: {score}"
+    settings = changes.between(last.config, run.config)
+    causes = [f"{name} {old} → {new}" for name, (old, new) in settings.items()]
+    if edited := changes.edits(last.config, run.config):
+        causes.append(f"edited {listed(edited, 4)}")
+    comparison = changes.compare(run, last)
+    if not comparison:
+        verdict = "they held out different rows"
+    elif comparison.low == comparison.high == 0:
+        verdict = "the same predictions"
+    elif comparison.is_chance:
+        verdict = "within chance"
+    else:
+        verdict = f"{'better' if comparison.gap < 0 else 'worse'}, beyond chance"
+    return (
+        f"{', '.join(causes) or 'No setting changed'}: {score}, was {number(last.rmse)} ({verdict})"
+    )

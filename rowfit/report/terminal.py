@@ -7,14 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from rowfit.support import watch
 from rowfit.support.text import number, visible
 
 
 def say(text: str) -> None:
-    print(
-        textwrap.fill(
-            text, 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
-        )
+    print(wrapped(text))
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(
+        text, 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
     )
 
 
@@ -29,7 +32,9 @@ def optional(what: str) -> Iterator[None]:
 
 def warn(what: str, error: Exception) -> None:
     reason = " ".join(str(error).split())[:200]
-    say(f"Warning: {what} failed, and the run goes on. {type(error).__name__}: {reason}")
+    text = wrapped(f"Warning: {what} failed, and the run goes on. {type(error).__name__}: {reason}")
+    print(text)
+    watch.tell(text)
 
 
 def print_table(

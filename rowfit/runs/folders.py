@@ -9,10 +9,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rowfit.errors import InputError, require
 from rowfit.model.model import Model
 from rowfit.runs import storage
-from rowfit.support import files
+from rowfit.support import files, watch
 from rowfit.support.text import number, quote
 from rowfit.table import Sheet
 
@@ -31,6 +33,7 @@ def create(parent: Path, label: str, config: dict[str, Any]) -> Path:
         except FileExistsError:
             continue
         break
+    watch.claim(run)
     files.write_json(run / "config.json", config)
     return run
 
@@ -43,11 +46,12 @@ def folder_name(label: str) -> str:
 def finish(run: Path, model: Model, metrics: dict[str, Any]) -> None:
     """metrics.json comes last and marks the run as finished, so a killed run is never used."""
     storage.save(model, run)
+    metrics["finished"] = datetime.now(UTC).isoformat()
     write_metrics(run, metrics)
 
 
 def write_metrics(run: Path, metrics: dict[str, Any]) -> None:
-    files.write_json(run / "metrics.json", metrics | {"finished": datetime.now(UTC).isoformat()})
+    files.write_json(run / "metrics.json", metrics)
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,17 @@ class Run:
     @cached_property
     def config(self) -> dict[str, Any]:
         return files.read_json(self.folder / "config.json")
+
+    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        """The rows of held_out.csv that its `rmse` is of. A run may have none."""
+        columns = ["line", "target", "prediction", "cluster"]
+        try:
+            rows = pd.read_csv(self.folder / "held_out.csv")
+        except (OSError, ValueError):
+            return pd.DataFrame(columns=columns)
+        rows = rows[(rows.part != "test") & (rows.get("has_slip", 0) == 0)]
+        return rows.assign(cluster=rows.get("cluster", rows.line))[columns]
 
     def is_clearly_better_than(self, other: "Run") -> bool:
         is_better = self.rmse < min(CLEARLY_BETTER * other.rmse, other.lowest_rmse)

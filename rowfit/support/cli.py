@@ -1,6 +1,9 @@
 """Running a script: flags from its dataclass, Ctrl-C, and errors without a traceback."""
 
+import atexit
 import codecs
+import gc
+import inspect
 import io
 import os
 import signal
@@ -8,13 +11,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import tyro
 
 from rowfit.errors import InputError
+from rowfit.support import watch
 from rowfit.support.text import visible
 
+GARBAGE = 200_000  # new objects between searches; Python's own figure is 700 to 2,000
 SPELLINGS = {"θ": "theta", "σ": "sigma", "λ": "lambda", "α": "alpha", "Σ": "sum ", "√": "sqrt "}
 SPELLINGS |= {"→": "->", "−": "-", "×": "x", "÷": "/", "²": "^2", "±": "+/-", "…": "..."}
 
@@ -55,6 +61,15 @@ def _spell_out(error: Any) -> tuple[str, int]:
 
 def run(function: Callable[..., object], settings: type, description: str | None) -> None:
     """Call `function` with the settings that the command line asks for."""
+    if watch.is_on():  # The script is running again, in a process that is set up already.
+        with _as_messages():
+            function(tyro.cli(settings, description=description))
+        return
+
+    # Python would search TensorFlow's million objects for garbage again and again: as they load,
+    # as we train, and at the exit. That took a fifth of a short run.
+    gc.set_threshold(GARBAGE)
+    atexit.register(gc.freeze)
     codecs.register_error("spell out", _spell_out)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout = _Output(sys.stdout.buffer, sys.stdout.encoding, "spell out")
@@ -64,15 +79,25 @@ def run(function: Callable[..., object], settings: type, description: str | None
     output, errors = (stream and _Shown(stream) for stream in (sys.stdout, sys.stderr))
     try:
         asked: Any = tyro.cli(settings, description=description)  # --help has its own colours.
-        with redirect_stdout(output), redirect_stderr(errors):
-            function(asked)
+        with _as_messages(), redirect_stdout(output), redirect_stderr(errors):
+            if getattr(asked, "watch", False):
+                watch.forever(Path(inspect.getfile(function)))
+            else:
+                function(asked)
+    except KeyboardInterrupt:
+        sys.stderr.write("Stopped. Earlier results are untouched.\n")
+        sys.exit(130)
+
+
+@contextmanager
+def _as_messages() -> Iterator[None]:
+    """End with one line where the fault is not in the code."""
+    try:
+        yield
     except (InputError, OSError) as error:
         sys.exit(visible(f"Error: {error}"))
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer rows or columns, or a smaller network.")
-    except KeyboardInterrupt:
-        sys.stderr.write("Stopped. Earlier results are untouched.\n")
-        sys.exit(130)
     except Exception as error:
         tf = sys.modules.get("tensorflow")  # It has its own errors for a full disk or memory.
         if not (tf and isinstance(error, tf.errors.OpError)):
@@ -91,6 +116,7 @@ def stop_on_ctrl_c() -> Iterator[threading.Event]:
 
     def on_interrupt(*_: object) -> None:
         asked.set()
+        watch.end_after_this_run()
         signal.signal(signal.SIGINT, usual)
 
     usual = signal.signal(signal.SIGINT, on_interrupt)

@@ -72,7 +72,7 @@ def free_name(name: str, taken: Any) -> str:
 
 def write_json(path: Path, content: Any) -> None:
     with whole(path) as scratch:
-        text = json.dumps(_plain(content), indent=1, ensure_ascii=False)
+        text = json.dumps(plain(content), indent=1, ensure_ascii=False)
         scratch.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
@@ -104,14 +104,14 @@ def sha256(*paths: Path) -> str:
     return digest.hexdigest()
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What JSON can hold. It has no NaN, so a figure that does not exist is null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value if isinstance(value, str | int | float | None) else str(value)

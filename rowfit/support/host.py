@@ -20,6 +20,8 @@ from rowfit.errors import require
 
 CHUNK = 4096  # rows at a time
 CHATTER = rb"(?m)^(WARNING: .*absl::InitializeLog|I\d{4} ).*\n"  # I is for information.
+MOST_COMPILED = 100  # XLA never frees compiled code, and each function holds about 10 MB.
+_compiled = 0
 changing = threading.RLock()  # held while a setting of the whole process is changed
 _tensorflow_process: int | None = None  # the one in which rowfit first used TensorFlow
 
@@ -109,6 +111,23 @@ def claim_tensorflow() -> None:
         "This needs TensorFlow, which can't run in a fork of a process that has used it. Start "
         "workers with multiprocessing.get_context('spawn'), or fork before training or loading.",
     )
+
+
+def start_tensorflow() -> None:
+    """As training needs it."""
+    importlib.import_module("rowfit.support.backend")
+
+
+def may_compile() -> bool:
+    """Count one more function for XLA, if the process has room for it."""
+    global _compiled
+    _compiled += 1
+    return _compiled <= MOST_COMPILED
+
+
+def is_worn() -> bool:
+    """Whether a process that runs again and again should make way for a new one."""
+    return _compiled > MOST_COMPILED // 3
 
 
 def import_tensorflow() -> Any:

@@ -21,8 +21,8 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
-def signed(value: float) -> str:
-    return f"+{number(value)}" if value > 0 else number(value)
+def signed(value: float, digits: int = 4) -> str:
+    return f"+{number(value, digits)}" if value > 0 else number(value, digits)
 
 
 def brief(value: float, digits: int = 4) -> str:

@@ -1,6 +1,7 @@
 """Watching a team train: its curves, when to stop, its best weights, and divergence."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from rowfit.errors import Diverged
 from rowfit.model.blend import Team
+from rowfit.model.inputs import Inputs
 from rowfit.prepare.scaling import fit_target_scale
 from rowfit.support.lazy import tf
 from rowfit.support.stats import rmse, sample
@@ -20,7 +22,7 @@ LONGER = 3  # each round, than the one before
 WATCHED = 4096  # rows that are scored at each pause
 WORTH_GOING_ON = 0.1  # of the held-out RMSE
 WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training RMSE at the best pause
-CHUNK = 1024  # rows at a time
+CHUNK = 5120  # rows × members at a time
 HOPELESS = 100  # times the first loss, and times the target's σ
 
 
@@ -36,8 +38,10 @@ class History:
         shapes = [(*[None] * (part.ndim - 1), part.shape[-1]) for part in network.first_rows]
         signature = [tf.TensorSpec(shape) for shape in shapes]
         graph = tf.function(lambda *inputs: network(*inputs), signature, autograph=False)
+        traced = graph.get_concrete_function()
         # It lists them in an order that changes, and sums over them would then round differently.
-        self.variables = sorted(graph.get_concrete_function().variables, key=lambda v: v.name)
+        first_use = [id(handle) for handle in traced.captured_inputs]
+        self.variables = sorted(traced.variables, key=lambda v: first_use.index(id(v.handle)))
         self.weights = [variable for variable in self.variables if variable.trainable]
 
         scale = fit_target_scale(training.y[training.train], plan.log_target, plan.target_unit)
@@ -48,6 +52,7 @@ class History:
         # Progress is measured on some validation rows and some training rows.
         sides = ~training.train, training.train
         self.watched = np.concatenate([sample(side, WATCHED // 2) for side in sides])
+        self._watched_chunks = list(self._chunks(self.watched))
         self.steps: list[int] = []  # These five have an entry for each pause.
         self.rates: list[float] = []
         self.loss: list[float] = []
@@ -61,17 +66,23 @@ class History:
         self._best: list[np.ndarray] = []
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        """[members, rows]. All chunks have one size, so that XLA compiles only once."""
-        size = math.ceil(len(self.watched) / math.ceil(len(self.watched) / CHUNK))
-        chunks = np.resize(rows, (-(-len(rows) // size), size))
-        each = [self._quick.predict(self.training.inputs.take(chunk)) for chunk in chunks]
-        return np.concatenate(each, axis=1)[:, : len(rows)]
+        """[members, rows]"""
+        return self._predict(self._chunks(rows))[:, : len(rows)]
+
+    def _chunks(self, rows: np.ndarray) -> Iterator[Inputs]:
+        """All have one size, so that XLA compiles only once."""
+        count = math.ceil(len(self.watched) * self.plan.members / CHUNK)
+        size = math.ceil(len(self.watched) / count)
+        return map(self.training.inputs.take, np.resize(rows, (math.ceil(len(rows) / size), size)))
+
+    def _predict(self, chunks: Iterable[Inputs]) -> np.ndarray:
+        return np.concatenate([self._quick.predict(chunk) for chunk in chunks], axis=1)
 
     def record(self, pause: loop.Pause, rate: float) -> None:
         """Score the network, and remember its weights if they are the best so far."""
         y = self.training.y[self.watched]
         with np.errstate(all="ignore"):
-            each = self.predict(self.watched)
+            each = self._predict(self._watched_chunks)[:, : len(y)]
             self.errors = np.stack(self.training.folds.by_role(each, self.watched)) - y
             fitted, held = (rmse(errors[~np.isnan(errors)]) for errors in self.errors)
         first = self._first_loss = self._first_loss or float(pause.costs[0])

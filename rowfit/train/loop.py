@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rowfit.support import host, watch
 from rowfit.support.lazy import tf
 
 Tensor = Any
 LONGEST_CALL = 1000  # steps; Ctrl-C and the progress bar wait for a call to end
-MOST_COMPILED = 100  # XLA never frees compiled code, and each function holds about 10 MB.
-_compiled = itertools.count()
 
 
 class Pause(NamedTuple):
@@ -47,6 +46,7 @@ def repeat(
     order = batch_order(len(first), (per_call, batch_size), rng or np.random.default_rng(0))
     for start, end in itertools.pairwise([0, *ends]):
         for done in range(start, end, per_call):
+            watch.check()
             count = min(per_call, end - done)
             costs = run(data, tf.constant(next(order)), tf.constant(count))
             yield Pause(done + count, costs.numpy()[:count])
@@ -54,7 +54,7 @@ def repeat(
 
 def compiled(function: Callable[..., Tensor], jit: bool) -> Callable[..., Tensor]:
     """`function` as a TensorFlow graph, which with `jit` XLA turns into machine code."""
-    jit = jit and next(_compiled) < MOST_COMPILED
+    jit = jit and host.may_compile()
     return tf.function(function, jit_compile=jit, autograph=False)
 
 

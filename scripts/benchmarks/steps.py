@@ -34,7 +34,8 @@ def run() -> None:
 
 
 def problem(recipe: str) -> tuple[Any, np.ndarray, np.ndarray, int]:
-    settings, data = experiment.tutorial(recipe)
+    variant = experiment.Variant.of({"recipe": recipe}, with_edits=False)
+    settings, data = variant.settings, variant.data
     settings, train = train_dnn.plan_teams(settings, data)["plain"], data.split.train
     x, y = data.x[train].astype("f"), (data.y[train] / 1000).astype("f")
     return settings, x, y, 960 if settings.batch_size else 200
@@ -59,7 +60,8 @@ def ours(recipe: str) -> float:
         times.append(best_time(lambda: next(blocks), steps))
         yield from blocks
 
-    settings, data = experiment.tutorial(recipe)
+    variant = experiment.Variant.of({"recipe": recipe}, with_edits=False)
+    settings, data = variant.settings, variant.data
     plans = train_dnn.plan_teams(replace(settings, steps=7 * steps, pauses=7, jit=True), data)
     with patch.object(loop, "repeat", timed):
         ensemble.fit(train_dnn.fit_team, plans, data)
