@@ -3,6 +3,7 @@
 steps        time per step of the two tutorial networks, beside Keras and JAX
 accuracy     error, intervals and fit time on each CSV file in --tables, beside CatBoost
 simulation   whether scores, intervals and findings hold on made-up tables, innocent and faulty
+loop         time from an edit to its result, with and without --watch, beside Keras
 commands     time and memory of each command on the bundled table
 scale        time and memory of each command on generated tables, beside plain alternatives
 """
@@ -17,10 +18,10 @@ from typing import Literal
 import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from benchmarks import accuracy, scale, simulation, steps
+from benchmarks import accuracy, edit_loop, scale, simulation, steps
 from rowfit.support import cli
 
-Suite = Literal["steps", "accuracy", "simulation", "commands", "scale"]
+Suite = Literal["steps", "accuracy", "simulation", "loop", "commands", "scale"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ def benchmark(settings: Settings) -> None:
         steps.run()
     elif settings.suite == "simulation":
         simulation.run(settings.only, settings.models, settings.seeds)
+    elif settings.suite == "loop":
+        edit_loop.run()
     elif settings.suite == "commands":
         scale.commands(out)
     elif settings.suite == "scale":

@@ -53,8 +53,8 @@ def summed():
 
 
 CASES = {
-    "constant": lambda: dollars() | {"recipe": "full-batch", "target_unit": 1.0, "steps": 300},
-    "target": lambda: {"recipe": "full-batch", "steps": 300},
+    "target": lambda: dollars() | {"recipe": "adam", "target_unit": 1.0},
+    "unsteady": lambda: dollars() | {"recipe": "adam", "activation": "none", "learning_rate": 1.0},
     "saturated": lambda: {"recipe": "full-batch", "steps": 300},
     "inputs": lambda: {"recipe": "unscaled"},
     "dead": lambda: dollars() | {"recipe": "adam", "learning_rate": 0.5},
@@ -71,6 +71,13 @@ def test_following_the_advice_cures_the_finding(kind):
     changes = CASES[kind]()
     sentence = findings(**changes)[kind]
     assert kind not in findings(**changes | advice(sentence))
+
+
+def test_a_low_rate_gets_one_cause_and_no_advice_to_lower_it():
+    found = findings(recipe="adam", learning_rate=0.0005)
+    assert list(found) == ["stalled", "capped"]
+    assert "more steps. Use --learning-rate 0.01, or --steps 5000" in found["stalled"]
+    assert "more steps" in findings(recipe="adam")["improving"]
 
 
 def test_an_exact_linear_fit_names_its_columns():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -76,6 +78,30 @@ def test_losses(name, expected):
     with tf.GradientTape() as tape:
         value = loss(exact, Y)
     assert (tape.gradient(value, exact).numpy() == 0).all()
+
+
+@pytest.mark.parametrize("axis", [None, -1, ()])
+def test_a_loss_of_two_arguments_leaves_rows_out_as_ours_do_however_it_averages(axis):
+    own = improving.for_members(lambda guess, truth: tf.reduce_mean((guess - truth) ** 2, axis))
+    prediction, target, seen = X.T, np.tile(Y, (3, 1)), (X.T > 0).astype("f")
+    expected = np.mean(seen * (prediction - target) ** 2, axis=1)
+    assert own(prediction, target, seen).numpy() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs"),
+    [
+        ("sgd", keras.optimizers.SGD),
+        ("momentum", partial(keras.optimizers.SGD, momentum=0.9)),
+        ("adam", partial(keras.optimizers.Adam, epsilon=1e-8)),
+    ],
+)
+def test_the_optimizers_that_are_written_out_take_kerass_steps(name, theirs, monkeypatch):
+    monkeypatch.setitem(improving.OPTIMIZERS, "theirs", theirs)
+    ours, expected = (
+        descend(network(), own, 0.05, Y[:, None], steps=30) for own in (name, "theirs")
+    )
+    assert ours == pytest.approx(expected, rel=1e-4)
 
 
 def test_clipping_limits_each_members_gradients_together():

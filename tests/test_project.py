@@ -33,6 +33,7 @@ def test_the_readmes_commands_run():
         shlex.split(line, comments=True) for line in re.findall(r"^python (.*)", readme, re.M)
     ]
     commands = [words for words in commands if not words[0].startswith("scripts/run_")]  # set-up
+    commands = [words for words in commands if "--watch" not in words]  # It never ends.
     assert [words[0] for words in commands[:4]] == list(run_all.STEPS)
     for words in commands:
         python(*words)
@@ -75,7 +76,7 @@ def test_the_first_gradient_comes_within_two_screens():
 
 def test_the_docs_own_layer_trains_beside_others_and_is_saved():
     page = (ROOT / "docs/first-hour.md").read_text(encoding="utf-8")
-    layer, line = re.findall(r"```python\n(.*?)```", page, re.S)[-2:]
+    layer, line = re.findall(r"```python\n(.*?)```", page, re.S)[:2]
     console.init(Path("mine"))
     edit("improving.py", "# A network\n", f"{layer}\n\n# A network\n")
     others = "tf.sin", "keras.layers.BatchNormalization()", "keras.layers.Dense(7)"

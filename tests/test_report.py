@@ -75,7 +75,8 @@ def test_the_report_stands_alone_and_tells_the_truth(trainer, capsys):
     else:
         assert len(gaps) == 2999 and np.median(gaps) < 0.01
     [slip] = rowfit.load(run).predict(rows.loc[[77]], cautions=True).itertuples()
-    assert slip.caution == "a: out of range" and slip.lower < rows.y[77] < slip.upper < 100
+    assert slip.caution == "a: out of range" and slip.lower < rows.y[77] < slip.upper
+    assert 50 < slip.prediction < 90
 
     page, rises = Page(run), metrics(run)["importance"]
     assert list(rises)[:2] == ["a", "kind"]

@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from tensorboard.plugins.hparams.metadata import (
@@ -112,7 +113,9 @@ def test_a_failure_in_explaining_never_costs_the_model(broken, trainer, monkeypa
 def test_a_linear_runs_events():
     run = train_linear.train(train_linear.Settings())
     costs = curve(run, "cost J")
-    assert list(costs) == list(range(400))
+    assert list(costs)[:9] == list(range(9))
+    # TensorBoard's axis spans the middle nine tenths of the points, and the fall must be on it.
+    assert np.quantile(list(costs.values()), 0.95) > 1.05 * costs[399]
     assert costs[399] == pytest.approx(metrics(run)["cost"], rel=1e-6)
     assert hparams(run)["learning_rate"].number_value == metrics(run)["learning_rate"]
     assert events(run).Graph().node and (run / "cost.png").stat().st_size > 5000
@@ -254,11 +257,12 @@ def test_the_list_of_runs_shows_only_what_differs():
     done = script("scripts/runs.py", env=without_tensorflow())
     assert (done.returncode, done.stderr) == (0, "")
     rows = [row for row in done.stdout.splitlines() if row.startswith("20")]
-    assert [re.findall(r"\w+=[^,]*", row) for row in rows] == [
+    assert [re.findall(r" (\w+=[^,]*)", row) for row in rows] == [
         ["drop=-", "learning_rate=0.009"],
         ["drop=-", "learning_rate=0.03"],
         ["drop=b", "learning_rate=0.009"],
         [],
     ]
+    assert re.search(r"\+0\.\d+ \(0\.\d+ to 0\.\d+\) on 120 rows", rows[3])
     assert "dnn-adam_bold" in rows[1] and "*" in rows[1] and "y from sales.csv" in done.stdout
     assert float(rows[3].split()[1]) == pytest.approx(metrics(line)["leave_one_out_rmse"], 1e-3)

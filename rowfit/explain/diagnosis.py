@@ -21,6 +21,7 @@ from rowfit.train.history import History
 from rowfit.train.trials import Outcome
 
 APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test RMSE
+USUAL_RATE = 0.01
 POOR = 1.02  # times least squares' RMSE
 UNSTEADY = 0.02  # the usual change in RMSE from one pause to the next
 EXACT = 0.999  # R²
@@ -79,10 +80,10 @@ def _of_layers(team: History, inputs: list[np.ndarray], beats_line: bool) -> Ite
         yield finding("dead", share=dead, rate=gentler)
 
 
-def _target_size(team: History) -> float | None:
+def _target_size(team: History, largest: float = 10) -> float | None:
     """What the network must output, if that is far from 1."""
     target = team.team.scale.apply(team.training.y[team.watched])
-    is_bad = team.plan.target_unit and (rmse(target) > 10 or target.std() < 0.01)
+    is_bad = team.plan.target_unit and (rmse(target) > largest or target.std() < 0.01)
     return rmse(target) if is_bad else None
 
 
@@ -114,29 +115,31 @@ def _of_progress(team: History, score: float, mean: float, line: float) -> Itera
     plan, y = team.plan, team.training.y
     fitted, curve = np.array(team.train_rmse), np.array(team.validation_rmse)
     is_poor = score > POOR * line
-    if is_poor and set(plan.activation) == {"none"} and score < 1.1 * line:
+    if is_poor and (size := _target_size(team, largest=1000)):
+        yield finding("target", size=number(size, 3))
+    moves = np.diff(fitted) / fitted[1:]
+    jump = np.median(np.abs(moves[len(moves) // 2 :])) if len(moves) else 0
+    if set(plan.activation) == {"none"} and score < 1.1 * line and jump < UNSTEADY:
         return  # It has got about as far as a straight line can.
 
-    moves = np.diff(fitted) / fitted[1:]
-    barely_learned = fitted[-1] > 0.95 * y[team.watched].std() and line < 0.9 * mean
+    could_do_better = line < 0.9 * mean or score > POOR * mean
+    barely_learned = fitted[-1] > 0.95 * y[team.watched].std() and could_do_better
     if barely_learned and (moves <= 0).mean() > 0.9:
-        rate = max(0.01, 10 * plan.learning_rate)
-        yield finding("stalled", score=number(fitted[-1]), baseline=number(line), rate=rate)
-    elif barely_learned and (size := _target_size(team)):
-        yield finding("target", size=number(size, 3))
+        cure = f"--steps {10 * team.steps[-1]}"
+        if plan.learning_rate < USUAL_RATE / 2:
+            cure = f"--learning-rate {USUAL_RATE}, or {cure}"
+        yield finding("stalled", score=number(fitted[-1]), baseline=number(line), cure=cure)
 
     # A falling learning rate flattens the end of any curve, so then look further back.
     since = max(0, int(len(curve) * (0.75 if plan.schedule == "constant" else 0.6)) - 1)
     gain = 1 - curve[-1] / (curve[: since + 1].min() or 1)
     worth_it = curve[-1] > 0.1 * y.std()  # A noiseless table improves for ever.
     _, middle, last = np.array_split(curve, 3)
-    is_falling = len(last) and last.mean() < 0.99 * middle.mean()
+    is_falling = len(last) and last.mean() < (1 - max(0.01, 2 * jump)) * middle.mean()
     if (gain > 0.1 and worth_it and curve[-1] < 1.01 * curve.min()) or (is_poor and is_falling):
         evidence = f"the held-out RMSE was still falling at step {team.steps[-1]:,}"
         yield finding("improving", evidence=evidence, what="steps", more=10 * team.steps[-1])
-
-    jump = np.median(np.abs(moves[len(moves) // 2 :])) if len(moves) else 0
-    if is_poor and (jump > UNSTEADY or barely_learned):
+    if is_poor and jump > UNSTEADY:
         yield finding("unsteady", jump=jump, rate=plan.learning_rate / 10)
 
 

@@ -30,9 +30,8 @@ SENTENCES = {
     "untried": """The trial on later rows or new entities failed, so these have no score, and their
         intervals may be too narrow. {reason}""",
     # The network
-    "stalled": """The network barely learned, because its steps are too short: its training RMSE
-        creeps down, and is still {score} where least squares reaches {baseline}. Use
-        --learning-rate {rate:g}, or many more steps.""",
+    "stalled": """The network barely learned: its training RMSE creeps down, and is still {score}
+        where least squares reaches {baseline}. It needs longer steps or more steps. Use {cure}.""",
     "unsteady": """The steps are too long to settle: the training RMSE has stopped falling, and
         moves by {jump:.1%} from pause to pause. Use --learning-rate {rate:g}.""",
     "inputs": """The inputs are badly scaled: their typical sizes run from {low} to {high}, and a

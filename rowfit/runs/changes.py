@@ -102,7 +102,9 @@ def label(last: Run | None, config: Config) -> str:
     # A setting that went back to AUTO is named only if nothing else changed.
     names = [name for name in changed if name in config["typed"]] or ([] if edited else changed)
     words = [f"{name}={Path(changed[name][1]).name}" for name in names]
-    return " ".join(words + [f"edited {name}" for name in edited[:1]] + edited[1:])
+    if edited:
+        words += ["edited", *edited]
+    return "-".join(words).replace(" ", "-")  # TensorBoard breaks a long name at a hyphen.
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def commands(out: Path) -> None:
     ):
         script, *flags = line.split()
         rows.append([line, *process(ROOT / script, *flags, "--out", out)])
-    default = max((out / "runs").glob("*dnn-default"))
+    default = max((out / "runs").glob("*dnn-default*"))
     pd.read_csv(normalize.HOUSING, nrows=100).to_csv(out / "new.csv", index=False)
     flags = ["--data", str(out / "new.csv"), "--run", str(default), "--out", str(out)]
     output = "--output", out / "predicted.csv"
