@@ -1,6 +1,7 @@
 """The parts that networks are built from: layers, losses and optimizers, and then the extras.
 
 To add an activation, a loss, a schedule or an optimizer, add a line to its dictionary.
+docs/first-hour.md has examples.
 
 Between layers a tensor is [members, units, rows]. Members are independent copies of the network,
 which one matrix product serves all at once; a plain network has one. With the rows last, the CPU
@@ -63,7 +64,8 @@ class Dropout(tf.Module):
 
     def __init__(self, share: float, rng: np.random.Generator) -> None:
         super().__init__(name="dropout")
-        self.share, self.random = share, tf.random.Generator.from_seed(rng.integers(2**31))
+        self.share = share
+        self.random = tf.random.Generator.from_seed(rng.integers(2**31))
 
     def __call__(self, x: Tensor, training: bool) -> Tensor:
         if not training:
@@ -244,10 +246,13 @@ class Schedule:
     """The learning rate at each step. It starts afresh after each of `ends`."""
 
     def __init__(self, name: str, rate: float, ends: Sequence[int]) -> None:
-        self.shape, self.rate, self.ends = SCHEDULES[name], rate, ends
+        self.shape = SCHEDULES[name]
+        self.rate = rate
+        self.ends = ends
 
     def __call__(self, step: Tensor) -> Tensor:
-        step, progress = tf.cast(step, tf.float32) + 0.5, 0.0
+        step = tf.cast(step, tf.float32) + 0.5
+        progress = 0.0
         for start, end in pairwise([0, *self.ends]):
             progress = tf.where(step > start, (step - start) / (end - start), progress)
         return self.rate * self.shape(progress)
@@ -333,7 +338,8 @@ class InputLayer(tf.Module):
 
         `own` is what is made of targets: what the neighbours say, and large categories' means.
         """
-        x, for_each = tf.transpose(x), tf.ones((self.members, 1, 1))
+        x = tf.transpose(x)
+        for_each = tf.ones((self.members, 1, 1))
         parts = [(for_each if self.gates is None else self.gates) * x[None]]
         if self.curves:
             curves = self.curves(tf.gather(x, self.numbers))

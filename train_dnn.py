@@ -150,8 +150,7 @@ class Settings(Basics):
     least_squares: bool = AUTO  # blend in a line, follow its trend, and centre the errors
 
 
-# An AUTO takes the first value there is: the recipe's, the team's, DEFAULTS, or one by the table's
-# size.
+# An AUTO takes its value from the recipe, or else the team, DEFAULTS, or the table's size.
 # fmt: off
 PLAIN = dict(  # every extra switched off
     teams="plain", members=1, neighbours=0, bins=0, gates=False, standardize=False,

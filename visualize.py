@@ -112,7 +112,8 @@ def bin_edges(raw: np.ndarray, bins: int, scale: Scale) -> np.ndarray:
     edges = np.histogram_bin_edges(scale.apply(raw), bins)
     if scale.method in ("clip", "binary") or np.mean(np.abs(raw - raw.round()) < 1e-6) < 0.9:
         return edges
-    low, high = raw.min().round() - 0.5, raw.max().round() + 0.5
+    low = raw.min().round() - 0.5
+    high = raw.max().round() + 0.5
     inner = np.floor(scale.undo(edges[1:-1])) + 0.5
     if scale.offset is None:  # Without a log, they can all be equally wide too.
         inner = np.arange(high, low, -np.ceil((high - low) / bins))

@@ -67,7 +67,8 @@ def is_ours(folder: Path) -> bool:
 
 def run(*arguments: str, folder: Path | None = None) -> None:
     """Run .venv's Python, and stop here if it fails."""
-    child, interrupted = subprocess.Popen([PYTHON, *arguments], cwd=folder), False
+    child = subprocess.Popen([PYTHON, *arguments], cwd=folder)
+    interrupted = False
     while child.returncode is None:
         try:
             child.wait()

@@ -128,7 +128,8 @@ def compare(
     ]
 
     def run(label: str, seed: int) -> tuple[Any, ...]:
-        variant, seen = variants[label], []
+        variant = variants[label]
+        seen = []
         teams = train_dnn.plan_teams(replace(variant.settings, seed=seed), variant.data)
         try:
             outcome = ensemble.fit_and_try(
@@ -136,7 +137,8 @@ def compare(
             )
         except Diverged:
             return np.inf, None, None, None, None
-        team, score = outcome.fit.leader, outcome.scores["validation"].without_slips.rmse
+        team = outcome.fit.leader
+        score = outcome.scores["validation"].without_slips.rmse
         if folder:
             log = Board(folder / runs.folder_name(f"{label} seed {seed}"))
             log.curve("rmse", team.validation_rmse, team.steps)

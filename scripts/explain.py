@@ -80,7 +80,9 @@ def largest(shares: pd.Series, cells: dict[str, str], most: int) -> list[tuple[s
 
 def print_comparable(model: Model, row: Table, source: str) -> None:
     """The row, and the stored rows nearest to it, if the model has any."""
-    encoder, stored, lookup = model.encoder, model.stored, model.preprocessor.neighbours
+    encoder = model.encoder
+    stored = model.stored
+    lookup = model.preprocessor.neighbours
     if not (stored and lookup):
         return
     raw = encoder.transform(row)

@@ -33,7 +33,8 @@ def learning_rates(settings: Settings) -> dict[float, np.ndarray]:
     target = line.fitted_target(data, settings.log_target)
     folder = experiment.start("learning_rates", settings)
     exact = least_squares.solve(data.raw, target, settings.l2)
-    limit, lowest = 2 / exact.largest_curvature(), exact.cost(exact.theta)
+    limit = 2 / exact.largest_curvature()
+    lowest = exact.cost(exact.theta)
 
     x, y = train_linear.design_matrix(data.raw, target, exact)
     costs, paths = {}, {}
@@ -90,7 +91,8 @@ def draw_paths(axes: Any, exact: Solution, paths: list[np.ndarray], names: list[
     pair = np.sort(1 + np.argsort(-np.abs(exact.theta[1:]))[:2]) if len(names) > 2 else np.arange(2)
     reach = 1.3 * np.abs(exact.theta[pair]).max() + 1
     across, up = (centre + reach * np.linspace(-1, 1, 61) for centre in exact.theta[pair])
-    theta, heights = exact.theta.copy(), np.empty((61, 61))
+    theta = exact.theta.copy()
+    heights = np.empty((61, 61))
     for row, column in np.ndindex(61, 61):
         theta[pair] = across[column], up[row]
         heights[row, column] = exact.cost(theta)

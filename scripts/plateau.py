@@ -25,7 +25,8 @@ class Settings:
 def broadcasting_rmse(prediction: Any, target: Any, weights: Any) -> Any:
     """The tutorial's fault: (B, 1) - (B,) is (B, B), every prediction against every label."""
 
-    column, labels = tf.reshape(prediction, (-1, 1)), tf.reshape(target, (-1,))
+    column = tf.reshape(prediction, (-1, 1))
+    labels = tf.reshape(target, (-1,))
     return tf.sqrt(tf.reduce_mean((column - labels) ** 2))
 
 
@@ -66,10 +67,12 @@ def plateau(settings: Settings) -> dict[str, experiment.Result]:
         for axes, (title, pair) in zip(panels, causes.items(), strict=True):
             experiment.draw_curves(axes, title, {label: results[label] for label in pair}, data)
         for label in list(results)[2:]:
-            steps, shares = results[label].steps, 100 * results[label].watched
+            steps = results[label].steps
+            shares = 100 * results[label].watched
             experiment.band(saturation, steps, shares, label=label)
             mean = shares.mean(axis=0)
-            most, last = mean.max(), mean[-1]
+            most = mean.max()
+            last = mean[-1]
             print(f"Saturated with the {label}: {most:.0f}% at most, {last:.0f}% at the end.")
         saturation.set(title="Why 2 sticks: tanh is flat", xlabel="step", ylim=(0, 112))
         saturation.set_ylabel("saturated outputs (%)")

@@ -33,7 +33,8 @@ def list_runs(settings: Settings) -> None:
             f"Predicting {target} from {table}. The best run is starred. Each other is compared "
             "with it on the rows that both held out, with a 95% range."
         )
-        best, rows = best_of(own), []
+        best = best_of(own)
+        rows = []
         for run, different in zip(own, differences(own), strict=True):
             standing = "*" if run is best else behind(run, best)
             if run.interrupted:

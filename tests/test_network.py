@@ -119,6 +119,13 @@ def test_the_line_stands_alone_unless_the_blend_beats_it_by_more_than_luck(team,
     assert blending.choose_weights(errors, [False], 3) == pytest.approx(expected)
 
 
+def test_a_gain_on_a_few_huge_errors_may_be_luck_but_the_same_gain_on_all_rows_is_not():
+    line = np.random.default_rng(0).normal(size=1000)
+    for spread, expected in ((1, 0), (np.where(np.arange(1000) < 10, 100, 1), 1)):
+        errors = np.column_stack([0.95 * line * spread, line * spread, 500 * line])
+        assert (blending.choose_weights(errors, [False], 3)[1] == 1) == expected
+
+
 def test_a_seed_reproduces_a_run():
     path = table(**wavy())
     first, again, other = (

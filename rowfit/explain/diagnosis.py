@@ -67,7 +67,8 @@ def _of_training(fit: Ensemble, score: float, mean: float, line: float) -> Itera
 
 
 def _of_layers(team: History, inputs: list[np.ndarray], beats_line: bool) -> Iterator[Finding]:
-    plan, gentler = team.plan, team.plan.learning_rate / 10
+    plan = team.plan
+    gentler = team.plan.learning_rate / 10
     sizes = np.sqrt(np.mean(inputs[0].astype(float) ** 2, axis=0))
     if not plan.standardize and not 0.01 < sizes.max() < 20:
         yield finding("inputs", low=number(sizes.min(), 2), high=number(sizes.max(), 2))
@@ -113,7 +114,8 @@ def _of_overfitting(fit: Ensemble, baseline: float) -> Iterator[Finding]:
 def _of_progress(team: History, score: float, mean: float, line: float) -> Iterator[Finding]:
     """Whether the steps were too short, too long or too few."""
     plan, y = team.plan, team.training.y
-    fitted, curve = np.array(team.train_rmse), np.array(team.validation_rmse)
+    fitted = np.array(team.train_rmse)
+    curve = np.array(team.validation_rmse)
     is_poor = score > POOR * line
     if is_poor and (size := _target_size(team, largest=1000)):
         yield finding("target", size=number(size, 3))
@@ -175,7 +177,8 @@ def _of_descent(
 def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
     """Whether the held-out scores agree with each other."""
     parts = {name: held.without_slips for name, held in outcome.scores.items()}
-    validation, test = parts["validation"], parts.get("test")
+    validation = parts["validation"]
+    test = parts.get("test")
     forward = outcome.trials.get("forward") if data.request.time_column else None
     is_explained = forward and forward.is_clearly_worse  # The test rows lie further ahead.
     if test and not is_explained and validation.rmse + test.rmse > 1e-6 * data.y.std():
@@ -188,12 +191,15 @@ def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
     for part in parts.values():
         squares = part.errors**2
         if len(squares) >= 50 and squares.max() > DOMINANT * squares.sum() > 1e-9 * part.y.var():
-            row, share = squares.argmax(), squares.max() / squares.sum()
-            actual, predicted = f"{part.y[row]:.10g}", number(part.prediction[row])
+            row = squares.argmax()
+            share = squares.max() / squares.sum()
+            actual = f"{part.y[row]:.10g}"
+            predicted = number(part.prediction[row])
             yield finding("dominant", share=share, actual=actual, predicted=predicted)
     for name, trial in outcome.trials.items():
         if trial.is_clearly_worse:
-            tried, usual = trial.held_out.without_slips, trial.usual.without_slips
+            tried = trial.held_out.without_slips
+            usual = trial.usual.without_slips
             figures = {"score": number(tried.rmse), "usual": number(usual.rmse)}
             bias = number(tried.errors.mean(), 3)
             yield finding(name, column=trial.column, bias=bias, **figures)
@@ -204,7 +210,8 @@ def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
 def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
     """`line` is least squares on the training rows."""
     rows = some_of(data.split.train)
-    y, features = data.y[rows], data.encoder.features
+    y = data.y[rows]
+    features = data.encoder.features
 
     if len(y) > 20 and len(data.encoder.columns) > 1:
         # Ranks catch a rescaled or logged copy of the target, as well as a plain one.
@@ -226,7 +233,8 @@ def of_table(data: Dataset, line: Solution) -> Iterator[Finding]:
 
 
 def _exact(names: list[str], line: Solution, target: str) -> Iterator[Finding]:
-    r_squared, effects = line.r_squared(line.theta), np.abs(line.theta[1:])
+    r_squared = line.r_squared(line.theta)
+    effects = np.abs(line.theta[1:])
     if r_squared > EXACT and line.rows > 2 * len(line.theta):
         main = [names[j] for j in np.argsort(-effects)[:3] if effects[j] > effects.max() / 100]
         named = ", ".join(map(repr, dict.fromkeys(main)))
@@ -235,7 +243,8 @@ def _exact(names: list[str], line: Solution, target: str) -> Iterator[Finding]:
 
 def _exact_in_logs(data: Dataset, rows: np.ndarray) -> Iterator[Finding]:
     """A product or ratio of columns is a sum of their logs."""
-    values, y = data.table.take(rows).values, data.y[rows]
+    values = data.table.take(rows).values
+    y = data.y[rows]
     columns = [c for c in data.encoder.columns if type(c) is Number][:MOST_NUMBERS]
     numbers = pd.DataFrame({column.name: column.read(values) for column in columns}, range(len(y)))
     numbers = numbers.loc[:, (numbers > 0).mean() > 0.9]

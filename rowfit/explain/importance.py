@@ -64,7 +64,8 @@ def effects(encoder: Encoder, held: OutOfFold, names: Iterable[str]) -> list[Eff
     """Of the first few of `names` that have enough rows to show."""
     count = min(EFFECT_ROWS, MOST_CELLS // held.raw.shape[1])
     places = sample(np.ones(len(held.y), bool), count)
-    raw, table = held.raw[places], held.table.take(places)
+    raw = held.raw[places]
+    table = held.table.take(places)
 
     def moved(name: str, own: np.ndarray, donors: np.ndarray) -> np.ndarray:
         """The predictions for rows `own`, with this column taken from rows `donors`."""
@@ -75,7 +76,8 @@ def effects(encoder: Encoder, held: OutOfFold, names: Iterable[str]) -> list[Eff
 
     found = []
     for name in list(names)[:MOST_EFFECTS]:
-        column, values = encoder.column(name), encoder.shown(name, table, raw)
+        column = encoder.column(name)
+        values = encoder.shown(name, table, raw)
         if isinstance(column, Category) and column.has_flags:
             labels = np.array([column.spell(code) for code in values], object)
             at, change = _by_level(labels, partial(moved, name))

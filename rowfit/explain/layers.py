@@ -31,5 +31,6 @@ def stuck_shares(network: Any, inputs: Sequence[np.ndarray]) -> tuple[float, flo
 
 def mixes_rows(graph: Any, inputs: Sequence[np.ndarray]) -> bool:
     """Whether two rows get another answer on their own than among all of `inputs`."""
-    together, apart = graph(*inputs).numpy(), graph(*(part[:2] for part in inputs)).numpy()
+    together = graph(*inputs).numpy()
+    apart = graph(*(part[:2] for part in inputs)).numpy()
     return bool(np.abs(together[:, :2] - apart).max() > 1e-3 * np.abs(together).max())

@@ -97,7 +97,8 @@ def baselines(data: Dataset) -> tuple[dict[str, list[float]], Solution]:
 
 def inference(exact: Solution, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
     """How sure the intercept is, and then each slope. NaN where the theory doesn't hold."""
-    estimates, errors = exact.in_raw_units(), exact.standard_errors()
+    estimates = exact.in_raw_units()
+    errors = exact.standard_errors()
     # A penalty pulls the estimates towards 0, so then t has no known distribution.
     usable = np.full_like(errors, np.nan) if exact.ridge else errors
     freedom = exact.rows - 1 - len(exact.singular)

@@ -53,7 +53,8 @@ def contributions(
     columns = len(mixing.originals(encoder))
     turns = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (len(usual), 1)), axis=1)
     # With each order's reverse beside it, effects of pairs of columns are shared out exactly.
-    turns, usual = np.vstack([turns, columns - 1 - turns]), np.vstack([usual, usual])
+    turns = np.vstack([turns, columns - 1 - turns])
+    usual = np.vstack([usual, usual])
 
     def of_batch(batch: np.ndarray) -> np.ndarray:
         shape = len(batch), len(turns), columns + 1

@@ -58,7 +58,8 @@ def coverage_by_fifth(held: pd.DataFrame) -> list[list[float]]:
 def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[Segment]:
     """The levels and ranges whose error or bias is large beyond chance, the worst first."""
     rows = held.index.to_numpy()
-    table, raw = data.table.take(rows), data.raw[rows]
+    table = data.table.take(rows)
+    raw = data.raw[rows]
     errors = (held.prediction - held.target).to_numpy()
     names = list(dict.fromkeys([*leading, *mixing.originals(data.encoder)]))[:MOST_COLUMNS]
     shown = {name: data.encoder.shown(name, table, raw) for name in names}
@@ -67,10 +68,12 @@ def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[
     if not cuts or rmse(errors) <= 1e-6 * held.target.std():
         return []
     surprise = NormalDist().inv_cdf(1 - CHANCE / (3 * len(cuts)))  # Bonferroni, for three tails
-    sizes, overall = ranks(np.abs(errors)), rmse(errors)
+    sizes = ranks(np.abs(errors))
+    overall = rmse(errors)
     found = []
     for label, rows in cuts:
-        own, bias = rmse(errors[rows]), float(errors[rows].mean())
+        own = rmse(errors[rows])
+        bias = float(errors[rows].mean())
         is_worse = own > WORSE * overall and _z(sizes, rows) > surprise
         is_biased = abs(bias) > BIASED * overall and np.sign(bias) * _z(errors, rows) > surprise
         if is_worse or is_biased:
@@ -80,7 +83,8 @@ def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[
 
 def _z(values: np.ndarray, rows: np.ndarray) -> float:
     """By how many standard errors the mean of `rows` lies above the others'."""
-    spread, count = max(values[rows].std(), values.std()), rows.sum()
+    spread = max(values[rows].std(), values.std())
+    count = rows.sum()
     error = spread * np.sqrt(1 / count + 1 / (len(rows) - count))
     return float((values[rows].mean() - values[~rows].mean()) / (error or np.inf))
 

@@ -19,7 +19,8 @@ class Line:
     of_log: bool = False  # whether it gives the log of the target
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        intercepts, slopes = self.coefficients[:, :1], self.coefficients[:, 1:]
+        intercepts = self.coefficients[:, :1]
+        slopes = self.coefficients[:, 1:]
         each = intercepts + slopes @ inputs.raw.T
         if inputs.by_mean and inputs.means is not None:
             each = each + (inputs.means * slopes[:, inputs.by_mean.places]).sum(axis=2).T

@@ -30,12 +30,14 @@ class Standardizer:
         low, high = x.min(axis=0), x.max(axis=0)
         # Dividing a rare flag by its σ would make it shout.
         is_flag = ((x == low) | (x == high)).all(axis=0)
-        centre, spread = x.mean(axis=0), np.where(is_flag, high - low, x.std(axis=0))
+        centre = x.mean(axis=0)
+        spread = np.where(is_flag, high - low, x.std(axis=0))
         # One wild value mustn't squash all the others together.
         some = evenly(x)
         tame = np.clip(some, *np.quantile(some, [0.01, 0.99], axis=0, method="nearest"))
         wild = ~is_flag & (tame.std(axis=0) < spread / 5) & (np.ptp(tame, axis=0) > 0)
-        centre[wild], spread[wild] = tame.mean(axis=0)[wild], tame.std(axis=0)[wild]
+        centre[wild] = tame.mean(axis=0)[wild]
+        spread[wild] = tame.std(axis=0)[wild]
         # Nor may a column that is rarely anything but its usual value, such as a pool's area.
         unusual = (some != np.median(some, axis=0)).mean(axis=0)
         is_sparse = ~is_flag & (unusual < SPARSE)
@@ -185,9 +187,11 @@ class Preprocessor:
         if self.by_mean:
             means = raw[:, None, self.by_mean.places] if means is None else means
             x, raw = self.by_mean.without(x), self.by_mean.without(raw)
-        beyond, near = np.zeros(len(x)), None
+        beyond = np.zeros(len(x))
+        near = None
         if trend := self.trend:
-            x, beyond = np.clip(x, *trend.scaled_range), trend.beyond(raw)
+            x = np.clip(x, *trend.scaled_range)
+            beyond = trend.beyond(raw)
             if trend.limits_lines:
                 raw = np.clip(
                     raw, trend.raw_range[0] - trend.reach, trend.raw_range[1] + trend.reach

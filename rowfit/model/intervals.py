@@ -97,7 +97,8 @@ class Intervals:
             sizes[own] = others(covariates[own], prediction[own])
 
         # The ridge and the floor pull the sizes together, which would shortchange noisy rows.
-        power, middle = _power(sizes, errors), np.log(sizes).mean()
+        power = _power(sizes, errors)
+        middle = np.log(sizes).mean()
         overall = overall.stretched(power, middle)
         sizes = np.exp(middle + power * (np.log(sizes) - middle))
 

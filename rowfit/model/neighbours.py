@@ -111,9 +111,11 @@ def describe(
 
     def fill(start: int) -> None:
         rows = slice(start, start + 256)
-        offsets, y = points[found[rows]] - queries[rows, None], targets[found[rows]]
+        offsets = points[found[rows]] - queries[rows, None]
+        y = targets[found[rows]]
         distance, among = distances(offsets)
-        likeness, covariance = np.exp(-distance), np.exp(-among).astype(float)
+        likeness = np.exp(-distance)
+        covariance = np.exp(-among).astype(float)
         closeness = 1 / (distance + 0.1 * distance.max(axis=1, keepdims=True) + 1e-3) ** 2
         for member in range(shown.shape[2]):
             seen = shown[rows, :, member]

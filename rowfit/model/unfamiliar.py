@@ -33,13 +33,15 @@ def find(encoder: Encoder, table: Table) -> list[Unfamiliar]:
     found = []
     for column, places in zip(encoder.columns, encoder.groups.values(), strict=True):
         if isinstance(column, Category):
-            unknown, blank = column.unknown(table.values), table.values[column.name] == ""
+            unknown = column.unknown(table.values)
+            blank = table.values[column.name] == ""
             found.append(
                 Unfamiliar(column.name, "blank", unknown & blank, None, column.often_blank)
             )
             found.append(Unfamiliar(column.name, "new", unknown & ~blank))
             continue
-        numbers, first = column.read(table.values), encoder.features[places[0]]
+        numbers = column.read(table.values)
+        first = encoder.features[places[0]]
         unknown = column.unknown(table.values)
         slips = np.zeros(len(table), bool)
         for name, rule in column.ordinary.items():

@@ -70,7 +70,9 @@ def read(request: Request) -> tuple[Table, Choice]:
 
 
 def choose(sheet: Sheet, request: Request) -> Choice:
-    target, features, names = request.target, request.features, list(sheet.cells)
+    target = request.target
+    features = request.features
+    names = list(sheet.cells)
     require(target not in features, f"The target {target!r} can't also be one of --features.")
     splitters = (request.time_column, request.group_column)
     require(target not in splitters, "A split by the target would not be fair.")
@@ -78,7 +80,8 @@ def choose(sheet: Sheet, request: Request) -> Choice:
     insisted = {*features, *request.categorical, *request.text}
     as_text = {*request.categorical, *request.text, *filter(None, [request.group_column])}
 
-    candidates, left_out = [], {}
+    candidates = []
+    left_out = {}
     for name in [*names, *derived]:
         if name == target:
             continue
@@ -101,7 +104,8 @@ def choose(sheet: Sheet, request: Request) -> Choice:
 
 def identifier_role(name: str, cells: pd.DataFrame) -> str | None:
     """A row number or ID is an "identifier"; an ID that recurs, like a shop's, a "category"."""
-    is_row_number, is_id = re.fullmatch(ROW_NUMBER, name), re.fullmatch(ID, name)
+    is_row_number = re.fullmatch(ROW_NUMBER, name)
+    is_id = re.fullmatch(ID, name)
     if not (is_row_number or is_id):
         return None
     if not cells[name].astype(str).dropna().str.fullmatch(r"\s*[\d,]*(\.0+)?\s*").all():
@@ -114,7 +118,8 @@ def identifier_role(name: str, cells: pd.DataFrame) -> str | None:
 
 def _check_kinds(table: Table, choice: Choice) -> None:
     for name, column in choice.derived.items():
-        parts, it = column.sources, f"The {column.kind} {name!r}"
+        parts = column.sources
+        it = f"The {column.kind} {name!r}"
         require(choice.target not in parts, f"{it} would give the target away.")
         are_numbers = all(table.kinds[part] == "number" for part in parts)
         require(are_numbers, f"{it} needs two numbers.")

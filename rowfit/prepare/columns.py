@@ -222,7 +222,8 @@ class Category:
 
     def refit(self, values: Values, target: np.ndarray) -> "Category":
         """With the same flags, but the means and words of more rows, and any levels they bring."""
-        labels, column = values[self.name], self
+        labels = values[self.name]
+        column = self
         if self.means:
             column = replace(
                 self, levels=[*self.levels, *sorted(set(labels[self.codes(values) < 0]))]

@@ -66,7 +66,8 @@ class Encoder:
             f"The target {choice.target!r} is {target[0]:g} in every training row, so there is "
             "nothing to predict. Name another column with --target.",
         )
-        used, features = list[Column](), list[Feature]()
+        used = list[Column]()
+        features = list[Feature]()
         left_out = dict(choice.left_out)
         taken = {choice.target, *choice.candidates}
         most_flags = _flag_limit(table, rows, choice)
@@ -175,7 +176,8 @@ class Encoder:
 
     def caption(self, name: str) -> str:
         """What those numbers are."""
-        column, reading = self.column(name), self.readings.get(name)
+        column = self.column(name)
+        reading = self.readings.get(name)
         if isinstance(column, Category) and not column.has_flags:
             source = "its words suggest" if column.words else "is usual for its level"
             return f"{name}: the {self.target} that {source}"
@@ -252,7 +254,8 @@ def _fit_labels(
     column: Category, values: Values, target: np.ndarray, choice: Choice, most_flags: int | None
 ) -> Category:
     """Levels unless most rows have their own, and words wherever there are many levels."""
-    labels, name = values[column.name], column.name
+    labels = values[column.name]
+    name = column.name
     if not columns.is_near_unique(labels) or (name in choice.insisted and name not in choice.texts):
         column = column.fit(values, target, most_flags)
     has_many = len(column.levels) > MAX_LEVELS or not column.levels

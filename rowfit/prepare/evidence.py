@@ -74,7 +74,8 @@ def singled_out(columns: Values, suspects: np.ndarray, others: np.ndarray) -> fl
 
     Gives 0 if not. Otherwise, how well that place tells them from the `others`: 1 is perfectly.
     """
-    own, rest = some_of(suspects, MOST_ROWS), some_of(others, 10 * MOST_ROWS)
+    own = some_of(suspects, MOST_ROWS)
+    rest = some_of(others, 10 * MOST_ROWS)
     weight = others.sum() / len(rest)  # rows that each of `rest` stands for
 
     def beyond_chance(places: np.ndarray) -> np.ndarray:
@@ -107,6 +108,7 @@ def _ends(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """[2, places]: how many of each side lie at or below, and at or above, each of `own`."""
     places = [np.empty((2, 0), int)]
     for sign in () if own.dtype == object else (1, -1):
-        ours, theirs = np.sort(sign * own[~np.isnan(own)]), np.sort(sign * rest)
+        ours = np.sort(sign * own[~np.isnan(own)])
+        theirs = np.sort(sign * rest)
         places.append(np.stack([side.searchsorted(ours, "right") for side in (ours, theirs)]))
     return np.hstack(places)

@@ -44,13 +44,15 @@ def copies(columns: Values, target: np.ndarray) -> np.ndarray:
     They go by the features alone. If rows were grouped by their targets too, finding a row's twin
     in another block would tell a model that their targets differ.
     """
-    labels, alone = keys(columns, list(columns)), np.arange(len(target))
+    labels = keys(columns, list(columns))
+    alone = np.arange(len(target))
     if labels.max() == len(labels) - 1:
         return alone
     exact = keys({"features": labels, "target": target}, ["features", "target"])
     # A blank may hide a difference, so rows with one must share their target too.
     labels = np.where(_blanks(columns).any(axis=0), len(labels) + exact, labels)
-    distinct, sizes = exact.max() + 1, np.bincount(labels)
+    distinct = exact.max() + 1
+    sizes = np.bincount(labels)
     # Where a few settings are measured again and again, equal rows are honest repeats.
     if distinct < 20 or distinct > 1.5 * np.count_nonzero(sizes):
         return alone
@@ -66,7 +68,8 @@ def held_out_whole(table: Table, choice: Choice, group_column: str | None) -> li
     """The group column, or else any that tell apart sets of rows which a join repeated."""
     if group_column:
         return [group_column]
-    columns, target = choice.compared(table), table.values[choice.target]
+    columns = choice.compared(table)
+    target = table.values[choice.target]
     if len(pd.unique(target[:MOST_ROWS])) > (1 - LEAST_REPEATED / 2) * len(target[:MOST_ROWS]):
         return []
     names = _search(columns, target, _are_copies)
@@ -95,7 +98,8 @@ def _search(
     whole_rows = keys(codes | {"": target[:MOST_ROWS]}, [*codes, ""])
     firsts = np.unique(whole_rows, return_index=True)[1]
     codes = {name: own[firsts] for name, own in codes.items()}
-    columns, target = {name: c[firsts] for name, c in columns.items()}, target[firsts]
+    columns = {name: c[firsts] for name, c in columns.items()}
+    target = target[firsts]
 
     for names in _keys_to_try(codes):
         labels = keys(codes, names)
@@ -147,7 +151,9 @@ def _keys_to_try(codes: dict[str, np.ndarray]) -> Iterator[list[str]]:
     for start in repeating[: MOST_COLUMNS // 4]:
         if start in tried:
             continue
-        names, kappas, is_sure = [start], beyond_chance([start]), False
+        names = [start]
+        kappas = beyond_chance([start])
+        is_sure = False
         while kappas and (best := max(kappas.values())) > (TOGETHER if is_sure else LEANING):
             is_sure |= best > TOGETHER
             names += [name for name in kappas if kappas[name] >= min(best, 0.99)]
@@ -171,7 +177,8 @@ def _come_in_runs(labels: np.ndarray) -> bool:
 
 def _errors_agree(columns: Values, target: np.ndarray, labels: np.ndarray) -> bool:
     """Each half of the groups is predicted from the other, so that no model knows them by heart."""
-    y, errors = pd.Series(target).rank().to_numpy(), np.empty(len(target))
+    y = pd.Series(target).rank().to_numpy()
+    errors = np.empty(len(target))
     for half in (labels % 2 == 0, labels % 2 == 1):
         model = RoughModel.fit(columns, y, ~half)
         errors[half] = y[half] - model.predict(columns, np.flatnonzero(half))

@@ -20,7 +20,8 @@ def held_out_means(
     """
     has_flag = (codes >= 0) & (codes < flagged)
     codes = np.where(codes < 0, codes.max() + 1, codes)  # A new level is one with no rows.
-    levels, overall = codes.max() + 1, target[learned].mean()
+    levels = codes.max() + 1
+    overall = target[learned].mean()
     centred = target - overall
     counts, sums = _totals(codes[learned], centred[learned], levels)
     prior = _prior_rows(counts, sums, centred[learned])
@@ -45,7 +46,8 @@ def _effects(counts: np.ndarray, sums: np.ndarray, prior_rows: float) -> np.ndar
 
 def _prior_rows(counts: np.ndarray, sums: np.ndarray, centred: np.ndarray) -> float:
     """The variance within levels over that between them: endless if they differ by chance."""
-    rows, seen = len(centred), np.count_nonzero(counts)
+    rows = len(centred)
+    seen = np.count_nonzero(counts)
     explained = (sums**2 / np.maximum(counts, 1)).sum()
     within = (centred @ centred - explained) / max(1, rows - seen)
     between = (explained - seen * within) / rows

@@ -14,11 +14,13 @@ def originals(encoder: Encoder) -> dict[str, list[int]]:
 
 def mix(encoder: Encoder, own: np.ndarray, other: np.ndarray, keeps: np.ndarray) -> np.ndarray:
     """`own`, but with `other`'s values where `keeps` [rows or 1, originals] is false."""
-    groups, order = encoder.groups, {name: k for k, name in enumerate(originals(encoder))}
+    groups = encoder.groups
+    order = {name: k for k, name in enumerate(originals(encoder))}
     mixed = np.where(keeps[:, [order.get(f.column, 0) for f in encoder.features]], own, other)
     derive(encoder, mixed)
     for column in _followers(encoder):  # If its sources come from one row, so does it.
-        kept, places = keeps[:, [order[name] for name in column.sources]], groups[column.name]
+        kept = keeps[:, [order[name] for name in column.sources]]
+        places = groups[column.name]
         alike = [kept.all(axis=1, keepdims=True), ~kept.any(axis=1, keepdims=True)]
         mixed[:, places] = np.select(alike, [own[:, places], other[:, places]], mixed[:, places])
     return mixed
@@ -47,7 +49,8 @@ def derive(encoder: Encoder, raw: np.ndarray) -> None:
 
 def known_numbers(encoder: Encoder, raw: np.ndarray, name: str) -> np.ndarray:
     """A number's feature, with NaN where it only stands in for a blank or a flagged value."""
-    column, places = encoder.column(name), encoder.groups[name]
+    column = encoder.column(name)
+    places = encoder.groups[name]
     assert isinstance(column, Number)
     suffixes = {" (blank)", *map(column.label, column.apart)}
     flags = [j for j in places if encoder.features[j].suffix in suffixes]

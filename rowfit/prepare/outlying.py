@@ -49,7 +49,8 @@ def repeated(values: np.ndarray) -> list[float]:
 
 def _at_the_start(levels: np.ndarray, counts: np.ndarray) -> list[float]:
     for count in range(min(MOST_REPEATED, len(levels) - LEAST_LEVELS), 0, -1):
-        ends, rest = levels[:count].tolist(), levels[count:]
+        ends = levels[:count].tolist()
+        rest = levels[count:]
         are_codes = [looks_like_a_code(end) and counts[i] > 1 for i, end in enumerate(ends)]
         are_the_only_negatives = ends[-1] < 0 <= rest[0]
         if are_the_only_negatives:  # Then even one -999 stands out.
@@ -112,7 +113,8 @@ def _widest_gap(sizes: np.ndarray) -> tuple[float, bool] | None:
     if outer < 1:
         return None
     widths = np.log(levels[:outer]) - np.log(levels[1 : outer + 1])
-    far, width = 1 + int(widths.argmax()), widths.max()
+    far = 1 + int(widths.argmax())
+    width = widths.max()
     if width < np.log(WIDE):
         return None
     tail = levels[far : far + 1 + min(TAIL, (len(levels) - far) // 4)]

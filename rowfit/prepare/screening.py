@@ -126,7 +126,8 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
     reading = replace(
         reading, missing=reading.missing + [exactly(code, "number") for code in codes]
     )
-    values, readings = table.values | {target: y}, table.readings | {target: reading}
+    values = table.values | {target: y}
+    readings = table.readings | {target: reading}
     table = replace(table, values=values, readings=readings)
     return Screened(table, slips, ordinary, [extreme for extreme in extremes if extreme])
 
@@ -140,7 +141,8 @@ def _extreme(
     if not rows.any():
         return None
     value = exactly(table.values[name][rows.argmax()], table.kinds[name])
-    lines, is_code = table.lines[rows][:MOST_LINES].tolist(), verdict in ("code", "flag")
+    lines = table.lines[rows][:MOST_LINES].tolist()
+    is_code = verdict in ("code", "flag")
     return Extreme(name, value, is_code, int(rows.sum()), lines, table.line_word, verdict, factor)
 
 
@@ -151,7 +153,8 @@ class _Suspects:
 
     @staticmethod
     def of(values: np.ndarray) -> "_Suspects":
-        repeated, gaps = list[float](), list[Gap]()
+        repeated = list[float]()
+        gaps = list[Gap]()
         for _ in range(MOST_GAPS):
             if found := outlying.repeated(values) if not repeated or gaps else []:
                 repeated += found
@@ -188,7 +191,9 @@ class _Features:
     def judge(self, name: str, suspects: _Suspects) -> tuple[list[Verdict], Ordinary]:
         if not (suspects.repeated or suspects.gaps):
             return [], Ordinary()
-        x, rule, verdicts = self.columns[name], Ordinary(), list[Verdict]()
+        x = self.columns[name]
+        rule = Ordinary()
+        verdicts = list[Verdict]()
         trend = self._trend(name, self.usable & ~np.isnan(x) & ~suspects.rows(x))
         for value in suspects.repeated:
             if not (trend and trend.runs_through(*self._points(name, x == value))):
@@ -205,7 +210,8 @@ class _Features:
             elif factor or self._is_unexplained(gap):
                 # Bounds can't shut these out and let in values that lie further out still.
                 if not any(other.is_near_zero == gap.is_near_zero for other in real):
-                    before, rule = rule, rule.within(gap.low, gap.high)
+                    before = rule
+                    rule = rule.within(gap.low, gap.high)
                     caught = rule.is_slip(x) & ~before.is_slip(x)
                     verdicts.append((caught, "unit" if factor else "slip", factor))
                 continue
@@ -284,7 +290,8 @@ class _Trend:
 
 def _codes(y: np.ndarray, columns: Values, strays: Counter[float]) -> list[float]:
     """The targets that stand for a blank: by convention, or because other columns have them too."""
-    codes, known = [], ~np.isnan(y)
+    codes = []
+    known = ~np.isnan(y)
     suspects = _Suspects.of(y)
     lone = [value for gap in suspects.gaps if gap.is_absurd for value in np.unique(y[gap.beyond])]
     for value in [*suspects.repeated, *map(float, lone)]:
@@ -303,8 +310,10 @@ def _codes(y: np.ndarray, columns: Values, strays: Counter[float]) -> list[float
 
 
 def _judge_targets(y: np.ndarray, columns: Values, explained: np.ndarray) -> list[Verdict]:
-    suspects, known = _Suspects.of(y), ~np.isnan(y)
-    ordinary, verdicts = known & ~suspects.rows(y), list[Verdict]()
+    suspects = _Suspects.of(y)
+    known = ~np.isnan(y)
+    ordinary = known & ~suspects.rows(y)
+    verdicts = list[Verdict]()
     handful = min(HANDFUL, known.sum() // outlying.LEAST_ROWS)
     for value in filter(None, suspects.repeated):  # Shops do shut, so 0 needs no word.
         if singled_out(columns, y == value, ordinary) < MOSTLY:
@@ -337,7 +346,8 @@ def _target_factor(
 
     And whether that model misses them by far more than it misses its own rows.
     """
-    usual, own = some_of(ordinary, MOST_ROWS), some_of(suspects, MOST_ROWS)
+    usual = some_of(ordinary, MOST_ROWS)
+    own = some_of(suspects, MOST_ROWS)
     if len(usual) < outlying.LEAST_LEVELS:
         return None, False
     ordered = np.sort(y[usual])

@@ -72,7 +72,8 @@ def split_rows(order: np.ndarray, validation_size: float, test_size: float) -> n
         f"the table's {n:,} to train on. Lower --validation-size or --test-size.",
     )
     _, unit, sizes = np.unique(order, return_inverse=True, return_counts=True)
-    parts, end = np.full(len(sizes), TRAIN, dtype=np.int8), len(sizes)
+    parts = np.full(len(sizes), TRAIN, dtype=np.int8)
+    end = len(sizes)
     for part, wanted in ((TEST, n_test), (VALIDATION, n_validation)):
         if wanted and end:
             taken = 1 + int(np.abs(np.cumsum(sizes[:end][::-1]) - wanted).argmin())

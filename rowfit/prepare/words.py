@@ -62,7 +62,8 @@ class Words:
     ) -> np.ndarray:
         """[rows, members]: each from that member's `learned` rows, and never from its own fold."""
         matrix, rows = _tf_idf(texts, *self.arrays[:2])
-        fold, bent = blocks % FOLDS, self.scale.apply(target)
+        fold = blocks % FOLDS
+        bent = self.scale.apply(target)
         # For each member: all of its rows, then those outside each fold. Many of these are equal.
         masks = [own & (fold != k) for own in learned.T for k in range(-1, FOLDS)]
         distinct = {mask.tobytes(): mask for mask in masks}
@@ -75,7 +76,8 @@ class Words:
 def are_telling(texts: np.ndarray, target: np.ndarray) -> bool:
     """Whether the words of some texts predict other texts' targets. An identifier's don't."""
     codes, distinct = pd.factorize(texts[:20_000])
-    target, unseen = target[:20_000], codes % 3 == 0
+    target = target[:20_000]
+    unseen = codes % 3 == 0
     if len(distinct) < 10 or np.ptp(target[~unseen]) == 0:
         return False
     words = Words.fit(texts[:20_000][~unseen], target[~unseen])
@@ -116,7 +118,8 @@ def _tf_idf(texts: np.ndarray, hashes: np.ndarray, rarity: np.ndarray) -> tuple[
     rows, distinct = pd.factorize(texts)
     found, owners = _all_terms(distinct)
     known = np.isin(found, hashes)
-    places, owners = hashes.searchsorted(found[known]), owners[known]
+    places = hashes.searchsorted(found[known])
+    owners = owners[known]
     values = rarity[places].astype(float)
     values /= np.sqrt(np.bincount(owners, values**2, len(distinct)))[owners]
     return sparse.csr_array((values, (owners, places)), (len(distinct), len(hashes))), rows
@@ -124,17 +127,21 @@ def _tf_idf(texts: np.ndarray, hashes: np.ndarray, rarity: np.ndarray) -> tuple[
 
 def _ridge(matrix: Any, rows: np.ndarray, target: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """Weights [terms, fits], with a fit on each column of `masks`: conjugate gradients on all."""
-    texts, turned = matrix.shape[0], matrix.T.tocsr()
+    texts = matrix.shape[0]
+    turned = matrix.T.tocsr()
     counts = np.column_stack([np.bincount(rows, mask, texts) for mask in masks.T])
     sums = np.column_stack([np.bincount(rows, mask * target, texts) for mask in masks.T])
     diagonal = turned.power(2) @ counts + RIDGE  # Dividing by it evens out common and rare terms.
     left = turned @ sums
-    weights, direction, size = np.zeros_like(left), left / diagonal, (left**2 / diagonal).sum(0)
+    weights = np.zeros_like(left)
+    direction = left / diagonal
+    size = (left**2 / diagonal).sum(0)
     for _ in range(ITERATIONS):
         image = turned @ (counts * (matrix @ direction)) + RIDGE * direction
         step = size / ((direction * image).sum(axis=0) + 1e-300)
         weights += step * direction
         left -= step * image
-        before, size = size, (left**2 / diagonal).sum(axis=0)
+        before = size
+        size = (left**2 / diagonal).sum(axis=0)
         direction = left / diagonal + size / (before + 1e-300) * direction
     return weights

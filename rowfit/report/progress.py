@@ -41,7 +41,8 @@ class Progress:
 
     def __call__(self, history: History) -> None:
         with self.lock, optional("logging to TensorBoard"):
-            name, step = history.team.name, history.steps[-1]
+            name = history.team.name
+            step = history.steps[-1]
             self.planned[name] = max(self.planned[name], step)  # It may go on for another round.
             self.bar.total = sum(self.planned.values())
             self.bar.update(step - [0, *history.steps][-2])
@@ -75,7 +76,9 @@ class Progress:
         self.bar.set_postfix_str(f"held-out RMSE {number(validation)}", False)
 
     def _log_team(self, history: History) -> None:
-        name, step, alone = history.team.name, history.steps[-1], len(self.planned) == 1
+        name = history.team.name
+        step = history.steps[-1]
+        alone = len(self.planned) == 1
         group = "training" if alone else f"teams/{name}"
         values = {f"{group}/loss": history.loss[-1], f"{group}/learning_rate": history.rates[-1]}
         if not alone:

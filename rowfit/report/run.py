@@ -145,7 +145,8 @@ def _end(
 ) -> None:
     """Write held_out.csv, report.png and report.html, and say what changed."""
     data, outcome, metrics = run.data, run.outcome, run.metrics
-    encoder, out_of_fold = outcome.fit.model.encoder, outcome.fit.out_of_fold
+    encoder = outcome.fit.model.encoder
+    out_of_fold = outcome.fit.out_of_fold
     held = weaknesses.held_out_rows(outcome, data, validation)
 
     def draw() -> None:

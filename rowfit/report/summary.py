@@ -125,7 +125,8 @@ def print_training(
 
 def print_coefficients(exact: Solution, metrics: Values, log_target: bool) -> None:
     labels = ["(intercept)", *metrics["coefficients"]]
-    raw, doubt = exact.in_raw_units(metrics["theta"]), exact.standard_errors()
+    raw = exact.in_raw_units(metrics["theta"])
+    doubt = exact.standard_errors()
     figures = np.column_stack([metrics["descent_theta"], exact.theta, raw, doubt])
     rows = [[label, *(number(v, 8) for v in figures[j])] for j, label in enumerate(labels)]
     print_table(["", "θ by descent", "exact θ", "in raw units", "standard error"], rows, end="")

@@ -95,7 +95,8 @@ def label(last: Run | None, config: Config) -> str:
     """Words for a run's folder: its name, or else what was changed since the last run."""
     if config["name"] or not last:
         return config["name"]
-    changed, edited = between(last.config, config), edits(last.config, config)
+    changed = between(last.config, config)
+    edited = edits(last.config, config)
     if not (changed or edited):
         return "again"
     changed.pop("recipe", None)  # The folder has that already.

@@ -133,7 +133,8 @@ def newest_for(out: Path, head: Callable[[list[str]], Sheet]) -> tuple[Path, lis
         except InputError as error:
             notes.append(f"Passed over a run: {error}")
             return None
-        sheet, is_newest = head(trained.expected_names), folder == runs[-1].folder
+        sheet = head(trained.expected_names)
+        is_newest = folder == runs[-1].folder
         if trained.positions and sheet.has_header and not is_newest:
             return None  # An older run mustn't be picked for having as many columns by chance.
         if problem := trained.lacking(list(sheet.cells)):

@@ -138,7 +138,8 @@ def _export(graph: Graph) -> Exported:
     for rows in (16, 256):
         shapes = [(rows, *[1] * (len(spec.shape) - 2), spec.shape[-1]) for spec in signature]
         arguments = [rng.standard_normal(shape, np.float32) for shape in shapes]
-        ours, theirs = exported(*arguments), graph(*arguments).numpy()
+        ours = exported(*arguments)
+        theirs = graph(*arguments).numpy()
         if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max():
             raise ValueError("The export's answers differ from TensorFlow's.")
     return exported

@@ -149,17 +149,16 @@ def model_2(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Mode
 
 def _with_cells(model: Any) -> StoredRows:
     """The stored rows' cells, for the columns that the neighbours' points hold whole."""
-    encoder, lookup, standardizer = (
-        model.encoder,
-        model.preprocessor.neighbours,
-        model.preprocessor.standardizer,
-    )
+    encoder = model.encoder
+    lookup = model.preprocessor.neighbours
+    standardizer = model.preprocessor.standardizer
     x = np.zeros((len(lookup.points), len(encoder.features)))
     for j, z in zip(lookup.columns, (lookup.points / lookup.weights).T.astype(float), strict=True):
         if j < x.shape[1]:
             unclipped = z / np.sqrt(np.maximum(1 - (z / LIMIT) ** 2, 1e-12))
             x[:, j] = (unclipped * standardizer.spread[j] + standardizer.centre[j]).round(6)
-    raw, stored = _unscaled(encoder, x), model.stored
+    raw = _unscaled(encoder, x)
+    stored = model.stored
     names = [
         n for n in lookup.leading_columns(encoder) if {*encoder.groups[n]} <= {*lookup.columns}
     ]

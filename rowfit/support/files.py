@@ -63,7 +63,8 @@ def protect(output: Path, *inputs: object) -> None:
 
 def free_name(name: str, taken: Any) -> str:
     """`name`, with a suffix if one of the user's columns is already called that."""
-    candidate, number = name, 1
+    candidate = name
+    number = 1
     while candidate in taken:
         number += 1
         candidate = f"{name}_{number}"

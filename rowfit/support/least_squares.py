@@ -74,7 +74,8 @@ class Solution:
         A row that stands in the table `copies` times is left out with all of them.
         """
         copies = np.ones(len(y)) if copies is None else copies
-        squares, errors = self.singular**2, np.empty(len(y))
+        squares = self.singular**2
+        errors = np.empty(len(y))
         slopes = self.directions.T @ self.theta[1:]
         for rows in _chunks(len(y), CHUNK):
             turned = (x[rows] - self.mean) @ (self.directions / self.std[:, None])
@@ -106,7 +107,8 @@ def solve(
     pieces = []
     for chunk in _chunks(rows, max(CHUNK, 8 * columns)):
         piece = np.ones((len(y[chunk]), columns + 2), order="F")
-        piece[:, 1:-1], piece[:, -1] = x[chunk] - mean, y[chunk]
+        piece[:, 1:-1] = x[chunk] - mean
+        piece[:, -1] = y[chunk]
         pieces.append(np.linalg.qr(piece, mode="r"))
     r: Any = np.linalg.qr(np.concatenate(pieces), mode="r") if len(pieces) > 1 else pieces[0]
     # Below its first row, R describes the centred columns.
@@ -120,7 +122,9 @@ def solve(
         r = np.vstack([r, more])
     left, singular, right = np.linalg.svd(r[1:, 1:-1], full_matrices=False)
     kept = singular > 1e-11 * max(singular[0], 1)
-    singular, directions, along = singular[kept], right[kept].T, r[1:, -1] @ left[:, kept]
+    singular = singular[kept]
+    directions = right[kept].T
+    along = r[1:, -1] @ left[:, kept]
     if penalty is None:
         ridge = max(least_ridge, _best_ridge(singular, along, np.sum(r[1:, -1] ** 2), rows))
     else:

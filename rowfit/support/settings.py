@@ -48,7 +48,8 @@ class Base:
 
 def _optional(kind: Any) -> Any:
     """The type of a setting that may be AUTO, with what --help should say of it."""
-    kind, hint = _plain(kind), "(default: AUTO)"
+    kind = _plain(kind)
+    hint = "(default: AUTO)"
     if kind is bool:  # A switch keeps its two flags, such as --gates and --no-gates.
         return Annotated[
             bool | None, tyro.conf.DisallowNone, tyro.conf.arg(help_behavior_hint=hint)

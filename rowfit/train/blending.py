@@ -35,5 +35,8 @@ def choose_weights(
     weights = best_weights(errors, [*doubts, DOUBT, 0.0])
     ridge_alone = np.eye(len(weights))[len(doubts)]
     of_blend, of_ridge = (np.mean((errors @ w) ** 2) for w in (weights, ridge_alone))
+    # Where a few rows hold most of the error, only those few tell the two apart.
+    squares = (errors @ weights) ** 2
+    rows = min(len(errors), 3 * squares.sum() ** 2 / (squares @ squares + TINY))
     # Where the two are as good, take the line: it extrapolates best.
-    return ridge_alone if of_ridge <= (1 + LUCK / len(errors)) * of_blend else weights
+    return ridge_alone if of_ridge <= (1 + LUCK / rows) * of_blend else weights

@@ -96,7 +96,8 @@ def guessed(data: Dataset) -> list[bool]:
     if data.request.target_range is not None:
         return [False, False]
     rows = sample(~data.split.test, LINE_ROWS)
-    x, y = data.encoder.scale(data.raw[rows])[:, :LINE_COLUMNS], data.y[rows]
+    x = data.encoder.scale(data.raw[rows])[:, :LINE_COLUMNS]
+    y = data.y[rows]
     line = least_squares.predict(least_squares.solve(x, y, None).in_raw_units(), x)
     return [
         limit is not None and not is_often((y == limit) | (side * (line - limit) > 0))

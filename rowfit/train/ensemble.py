@@ -174,7 +174,8 @@ def _out_of_fold(
 ) -> OutOfFold:
     def covariates_of(places: np.ndarray) -> np.ndarray:
         """Each row's, as the member that holds it out sees them."""
-        own, near = rows[places], training.inputs.near
+        own = rows[places]
+        near = training.inputs.near
         if near is None or not point.preprocessor.neighbours:
             return training.x[own]
         return covariates(training.x[own], near[own, training.folds.holders[own], None])

@@ -62,7 +62,8 @@ def batch_order(
     rows: int, shape: tuple[int, int], rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Row numbers [steps, batch size], call after call: shuffle, use every row, repeat."""
-    queue, size = np.empty(0, np.int32), shape[0] * shape[1]
+    queue = np.empty(0, np.int32)
+    size = shape[0] * shape[1]
     while True:
         if len(queue) < size:
             epochs = [rng.permutation(rows) for _ in range(-(-(size - len(queue)) // rows))]

@@ -31,7 +31,8 @@ def fit_neighbours(
     rng: np.random.Generator,
 ) -> tuple[Neighbours, np.ndarray]:
     """The lookup for new rows, and features [rows, members, features] for the rows of the folds."""
-    train, blocks = ~folds.is_validation, folds.blocks
+    train = ~folds.is_validation
+    blocks = folds.blocks
     y = z_scores(target, like=target[train]).astype(np.float32)
     effort = float(np.clip(count / 32, 0.25, 1))  # Whoever asks for few neighbours wants speed.
     columns, weights, noise = choose_columns(z, y, blocks, train, rng, effort)
@@ -41,7 +42,8 @@ def fit_neighbours(
     found, real = search_other_blocks(points, every, folds.learned, blocks, count)
     # A member is never shown a neighbour from the fold that it holds out.
     near = describe(points, points, y, found, folds.trains[found] & real[..., None], noise)
-    centre, spread = near[train].mean((0, 1)), near[train].std((0, 1)) + 1e-6
+    centre = near[train].mean((0, 1))
+    spread = near[train].std((0, 1)) + 1e-6
     centre[:4], spread[:4] = 0, 1  # These are made of targets, and already in scale.
     stored = points[folds.stored], y[folds.stored]
     lookup = Neighbours(count, columns, weights, noise, *stored, centre, spread, searched(len(y)))
@@ -51,13 +53,15 @@ def fit_neighbours(
 def would_help(data: Dataset) -> bool:
     """Whether near rows keep telling more as rows get denser: detail that a network would miss."""
     rows = ~data.split.test
-    x, blocks = data.encoder.scale(data.raw[rows]), data.split.blocks[rows]
+    x = data.encoder.scale(data.raw[rows])
+    blocks = data.split.blocks[rows]
     rng = np.random.default_rng(0)
     every = np.ones(len(x), bool)
     z = Standardizer.fit(x[sample(every)]).apply(x)
     y = z_scores(data.y[rows]).astype(np.float32)
     columns, weights, noise = choose_columns(z, y, blocks, every, rng, most_rows=5000)
-    points, asking = z[:, columns] * weights, sample(blocks == blocks[0], 1500)
+    points = z[:, columns] * weights
+    asking = sample(blocks == blocks[0], 1500)
     errors = []
     for usable in (every, rng.random(len(y)) < 0.1):
         found, real = search_other_blocks(points, asking, usable, blocks, 16)
@@ -74,11 +78,13 @@ def search_other_blocks(
     count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The neighbours of `rows`, never from their own block, and which of the places are filled."""
-    found, real = np.zeros((len(rows), count), int), np.zeros((len(rows), count), bool)
+    found = np.zeros((len(rows), count), int)
+    real = np.zeros((len(rows), count), bool)
     points = points[:, : searched(len(points))]
 
     def ask(block: int) -> None:
-        others, asking = np.flatnonzero(usable & (blocks != block)), blocks[rows] == block
+        others = np.flatnonzero(usable & (blocks != block))
+        asking = blocks[rows] == block
         if len(others):
             nearest = search(tree_of(points[others]), points[rows[asking]], count)
             found[asking, : nearest.shape[1]] = others[nearest]
@@ -98,7 +104,8 @@ def choose_columns(
     most_rows: int = 60_000,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The heaviest columns, their weights, and the noise."""
-    some, rows = sample(train), np.sort(sample(train, most_rows))
+    some = sample(train)
+    rows = np.sort(sample(train, most_rows))
     columns = np.argsort(-relevance(z[some], y[some]), kind="stable")[: 2 * MOST_COLUMNS]
     weights, noise = learn_weights(z[rows][:, columns], y[rows], blocks[rows], rng, effort)
     heaviest = np.argsort(-weights, kind="stable")[:MOST_COLUMNS]
@@ -143,7 +150,8 @@ def kriging_gradient(
     likeness, covariance = np.exp(-distance), np.exp(-among)
     diagonal = np.where(real, noise + 1e-3, 1e12)[..., None] * np.eye(real.shape[1])
     solved = np.linalg.solve(covariance + diagonal, np.stack([likeness, near_y], axis=-1))
-    kriging, error = solved[..., 0], (solved[..., 0] * near_y).sum(1) - y
+    kriging = solved[..., 0]
+    error = (solved[..., 0] * near_y).sum(1) - y
     pull = solved[..., 1] * (error / (error @ error + 1e-12))[:, None]
     # A weight stretches the distances to the row, and the distances among the neighbours.
     to_row = -pull * likeness / (distance + 1e-3)

@@ -96,7 +96,8 @@ def check(settings: Any) -> None:
 
 
 def check_rows(data: Dataset) -> None:
-    train, validation = data.split.train.sum(), data.split.validation.sum()
+    train = data.split.train.sum()
+    validation = data.split.validation.sum()
     require(
         train >= 5 and validation >= 2,
         f"A network needs at least 5 training and 2 validation rows, and this split leaves "

@@ -196,7 +196,8 @@ def _horizon(
     tried: Model, data: Dataset, line: Timeline, later: np.ndarray, known: np.ndarray, model: Model
 ) -> Horizon:
     """For `model` past its `known` rows, by the errors of `tried` on `later` ones."""
-    errors, usual = _relative_errors(tried, data, later), tried.widening.usual
+    errors = _relative_errors(tried, data, later)
+    usual = tried.widening.usual
     if line.name not in model.encoder.kinds:
         return Horizon(None, 0.0, [excess(errors, usual) ** 2])
     ahead = line.times[later] - line.times[line.earlier].max()
@@ -214,7 +215,8 @@ def _horizon(
 
 
 def _with_recent_trend(model: Model, data: Dataset, line: Timeline, rows: np.ndarray) -> Model:
-    trend, places = model.preprocessor.trend, model.encoder.groups.get(line.name)
+    trend = model.preprocessor.trend
+    places = model.encoder.groups.get(line.name)
     start, end = line.times[rows].min(), line.times[rows].max()
     recent = rows & (line.times >= end - RECENT * (end - start))
     if not (trend and places and np.ptp(line.times[recent]) > 0):
@@ -230,7 +232,8 @@ def _with_recent_trend(model: Model, data: Dataset, line: Timeline, rows: np.nda
 def _try_new_entities(outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
     if data.groups is not None:  # Then every score is for new ones already.
         return
-    model, rows = outcome.model, ~data.split.test
+    model = outcome.model
+    rows = ~data.split.test
     # A day's rows go together too, but later days have a trial of their own.
     searched = set(model.encoder.groups) - {data.time_column}
     columns = {n: data.table.values[n][rows] for n in model.encoder.inputs if n in searched}

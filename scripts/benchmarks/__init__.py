@@ -25,7 +25,8 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def process(*arguments: object, succeeds: bool = True) -> tuple[float, float]:
     """Run Python with these arguments. Returns seconds and peak GB (not known on Windows)."""
-    started, silence = time.perf_counter(), subprocess.DEVNULL
+    started = time.perf_counter()
+    silence = subprocess.DEVNULL
     child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=silence, stderr=silence)
     peak = float("nan")
     if sys.platform != "win32":

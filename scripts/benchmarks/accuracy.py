@@ -72,7 +72,8 @@ def folds(path: Path) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
 def measure(model: str, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
     if model in OURS:
         with warnings.catch_warnings(action="ignore"):
-            regressor, started = rowfit.Regressor(**OURS[model]), time.perf_counter()
+            regressor = rowfit.Regressor(**OURS[model])
+            started = time.perf_counter()
             regressor.fit(train.iloc[:, :-1], train.iloc[:, -1])
             seconds = time.perf_counter() - started
             result = regressor.predict_interval(test.iloc[:, :-1], COVERAGE).to_numpy().T
@@ -117,7 +118,8 @@ def report(results: pd.DataFrame) -> None:
         table = shown.join(ratios.add_suffix(" ÷"))
         print_table([model, *table.columns], list(table.itertuples()))
         score = geometric_mean(ratios["RMSE"].clip(FLOOR))
-        wins, worst = int((ratios["RMSE"] < 1).sum()), ratios["RMSE"].max()
+        wins = int((ratios["RMSE"] < 1).sum())
+        worst = ratios["RMSE"].max()
         summary.append([model, score, wins, worst, *map(geometric_mean, ratios.T.to_numpy()[1:])])
     print_table(["÷ CatBoost's", "score", "wins", "worst", "fit time", "Winkler's score"], summary)
 

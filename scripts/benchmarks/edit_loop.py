@@ -61,7 +61,8 @@ def run() -> None:
 
 def saves(folder: Path) -> list[float]:
     """Seconds from each save until the run has said what changed."""
-    script, times = folder / "train_dnn.py", []
+    script = folder / "train_dnn.py"
+    times = []
     source = script.read_text(encoding="utf-8")
     command = [sys.executable, str(script), "--recipe", "adam", "--watch", "--out", str(folder)]
     variables = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONIOENCODING": "utf-8"}

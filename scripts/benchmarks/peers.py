@@ -26,10 +26,8 @@ def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
 
 def predict(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, float]:
     """Predictions, and the time from the table in memory to the fitted model."""
-    x, y = (
-        pd.concat([train, test], ignore_index=True).iloc[:, :-1],
-        train.iloc[:, -1].to_numpy(float),
-    )
+    x = pd.concat([train, test], ignore_index=True).iloc[:, :-1]
+    y = train.iloc[:, -1].to_numpy(float)
     text = [column for column in x if not pd.api.types.is_numeric_dtype(x[column])]
     x[text] = x[text].fillna("blank").astype("category")
     if name in ("scikit-learn MLP", "RealMLP"):  # These take no blanks.
@@ -49,7 +47,8 @@ class AutoGluon:
     def fit(self, x: pd.DataFrame, y: np.ndarray) -> None:
         from autogluon.tabular import TabularPredictor
 
-        self.folder, label = TemporaryDirectory(), free_name("y", x.columns)
+        self.folder = TemporaryDirectory()
+        label = free_name("y", x.columns)
         text = dict.fromkeys(x.select_dtypes("category"), object)  # Only then does it read words.
         self.model = TabularPredictor(label, "regression", path=self.folder.name, verbosity=0)
         self.model.fit(x.astype(text).assign(**{label: y}), time_limit=self.SECONDS)

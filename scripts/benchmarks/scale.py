@@ -84,7 +84,9 @@ def write_split(out: Path) -> tuple[Path, Path, float]:
 
 def run(only: Sequence[str], out: Path) -> None:
     for name in only or SHAPES:
-        table, test, scratch = out / "table.csv", out / "test.csv", out / "scratch"
+        table = out / "table.csv"
+        test = out / "test.csv"
+        scratch = out / "scratch"
         apart(generate, name, table, test)
         here = ("--data", table, "--out", out)
         times = {
@@ -126,15 +128,18 @@ def run(only: Sequence[str], out: Path) -> None:
 
 def generate(name: str, table: Path, test: Path) -> None:
     """Friedman's first function with noise of σ 1. Only five of the numbers matter."""
-    (rows, columns), rng = SHAPES[name], np.random.default_rng(2027)
+    (rows, columns) = SHAPES[name]
+    rng = np.random.default_rng(2027)
     x = rng.random((rows + 20_000, columns))
     y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
     frame = pd.DataFrame(x.round(6), columns=[f"x{j}" for j in range(columns)])
     if name == "mixed":
-        days, shops = rng.integers(1500, size=len(y)), rng.integers(10_000, size=len(y))
+        days = rng.integers(1500, size=len(y))
+        shops = rng.integers(10_000, size=len(y))
         y += 2 * np.sin(2 * np.pi * days / 365.25) + rng.normal(0, 2, 10_000)[shops]
         frame = frame.mask(rng.random(frame.shape) < 0.02)
-        frame["day"], frame["shop"] = np.datetime64("2020-01-01") + days, [f"s{n}" for n in shops]
+        frame["day"] = np.datetime64("2020-01-01") + days
+        frame["shop"] = [f"s{n}" for n in shops]
     frame = pd.concat([frame, pd.Series(y + rng.normal(size=len(y)), name="y").round(4)], axis=1)
     frame[:rows].to_csv(table, index=False)
     frame[rows:].to_csv(test, index=False)
@@ -148,7 +153,8 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
 
 def use_model(run: Path, test: Path) -> tuple[float, float]:
     warnings.simplefilter("ignore", Caution)
-    model, frame = rowfit.load(run), pd.read_csv(test)
+    model = rowfit.load(run)
+    frame = pd.read_csv(test)
     error = rmse((model.predict(frame)["prediction"] - frame.iloc[:, -1]).to_numpy())
     return error, float(np.median([seconds(model.predict, frame[i : i + 1]) for i in range(50)]))
 
@@ -162,7 +168,9 @@ def solving(table: Path) -> tuple[float, float, float]:
     from statsmodels.api import OLS, add_constant
 
     numbers = pd.read_csv(table).select_dtypes("number").dropna().to_numpy()
-    x, y, padded = numbers[:, :-1], numbers[:, -1], add_constant(numbers[:, :-1])
+    x = numbers[:, :-1]
+    y = numbers[:, -1]
+    padded = add_constant(numbers[:, :-1])
     ours = min(seconds(lambda: least_squares.solve(x, y).standard_errors()) for _ in range(3))
     theirs = min(seconds(lambda: OLS(y, padded).fit().bse) for _ in range(3))
     gap = np.abs(least_squares.solve(x, y).in_raw_units() / OLS(y, padded).fit().params - 1).max()

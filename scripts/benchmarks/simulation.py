@@ -36,7 +36,8 @@ class Kind:
 
 
 def plain(rng: Generator, rows: int) -> pd.DataFrame:
-    area, age = rng.uniform(40, 200, rows).round(1), rng.uniform(0, 80, rows).round()
+    area = rng.uniform(40, 200, rows).round(1)
+    age = rng.uniform(0, 80, rows).round()
     y = 300 + 2 * area - age + rng.normal(0, 20, rows)
     return pd.DataFrame({"area": area, "age": age, "y": y.round(2)})
 
@@ -54,13 +55,15 @@ def fixed_loss(rng: Generator, rows: int) -> pd.DataFrame:
 
 
 def large_claims(rng: Generator, rows: int) -> pd.DataFrame:
-    table, luck = plain(rng, rows), rng.random(rows)
+    table = plain(rng, rows)
+    luck = rng.random(rows)
     small = np.where(luck < 0.2, rng.uniform(100, 600, rows), 0)
     return table.assign(y=np.where(luck < 0.04, rng.normal(15_000, 3000, rows), small).round())
 
 
 def large_customers(rng: Generator, rows: int) -> pd.DataFrame:
-    table, is_large = plain(rng, rows), rng.random(rows) < 0.03
+    table = plain(rng, rows)
+    is_large = rng.random(rows) < 0.03
     table.insert(0, "segment", np.where(is_large, "enterprise", "small"))
     return table.assign(y=table.y + 20_000 * is_large)
 

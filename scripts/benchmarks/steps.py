@@ -36,7 +36,8 @@ def run() -> None:
 def problem(recipe: str) -> tuple[Any, np.ndarray, np.ndarray, int]:
     variant = experiment.Variant.of({"recipe": recipe}, with_edits=False)
     settings, data = variant.settings, variant.data
-    settings, train = train_dnn.plan_teams(settings, data)["plain"], data.split.train
+    settings = train_dnn.plan_teams(settings, data)["plain"]
+    train = data.split.train
     x, y = data.x[train].astype("f"), (data.y[train] / 1000).astype("f")
     return settings, x, y, 960 if settings.batch_size else 200
 
@@ -53,7 +54,9 @@ def best_time(block: Callable[[], object], steps: int) -> float:
 def ours(recipe: str) -> float:
     """train_dnn.py's own step. Scoring at each pause is left out, as it is for the peers."""
 
-    steps, repeat, times = problem(recipe)[-1], loop.repeat, []
+    steps = problem(recipe)[-1]
+    repeat = loop.repeat
+    times = []
 
     def timed(*arguments: Any) -> Iterator[loop.Pause]:
         blocks = repeat(*arguments)
@@ -97,7 +100,8 @@ def jax_scan(recipe: str, rows_last: bool) -> float:
     import jax.numpy as jnp
 
     settings, x, y, steps = problem(recipe)
-    rng, sizes = np.random.default_rng(0), (x.shape[1], 10, 10, 1)
+    rng = np.random.default_rng(0)
+    sizes = (x.shape[1], 10, 10, 1)
     weights = [
         (rng.normal(0, 0.1, sizes[i : i + 2]).astype("f"), np.full(sizes[i + 1], 0.1, "f"))
         for i in range(3)
