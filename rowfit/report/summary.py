@@ -86,7 +86,7 @@ def treatment(encoder: Encoder, column: Column) -> str:
 
 def print_settings(config: Values, data: Dataset) -> None:
     """Those that a course teaches, and any others that the user typed."""
-    elsewhere = {*TAUGHT, *vars(data.request), "recipe", "out", "name"}
+    elsewhere = {*TAUGHT, *vars(data.request), "recipe", "out", "name", "watch"}
     names = [*TAUGHT, *(name for name in config["typed"] if name not in elsewhere)]
     shared = {name: briefly(name, config[name]) for name in names if config[name] is not None}
     say(f"Recipe {config['recipe']}: {describe(shared)}")
@@ -192,10 +192,11 @@ def remarks(outcome: Outcome[Any]) -> Iterator[str]:
     if outcome.refitted:
         yield "These scores look forward in time. The saved model was then fitted on all rows."
     limits = zip(("below", "above"), outcome.model.limits, strict=True)
-    if sides := [f"{word} {limit:,g}" for word, limit in limits if limit is not None]:
-        yield f"No prediction or bound goes {' or '.join(sides)}; --target-range changes that."
+    sides = " or ".join(f"{word} {limit:,g}" for word, limit in limits if limit is not None)
     if any(outcome.model.guessed):
-        yield "That is a guess: a row that would cross it gets a caution, and its interval does."
+        yield f"No prediction goes {sides}; one that would gets a caution. See --target-range."
+    elif sides:
+        yield f"No prediction or bound goes {sides}; --target-range changes that."
 
 
 def print_findings(findings: dict[str, str]) -> None:

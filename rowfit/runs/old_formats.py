@@ -18,7 +18,7 @@ from rowfit.model.blend import Blend, Line, Predictor, Team
 from rowfit.model.inputs import LIMIT, Preprocessor, Standardizer, Trend
 from rowfit.model.intervals import half_width, supports
 from rowfit.model.model import Model
-from rowfit.model.neighbours import Neighbours, StoredRows, searched
+from rowfit.model.neighbours import SHOWN_COLUMNS, Neighbours, StoredRows, searched
 from rowfit.model.unfamiliar import Entities, Widening
 from rowfit.prepare import mixing
 from rowfit.prepare.choosing import Choice
@@ -162,11 +162,13 @@ def _with_cells(model: Any) -> StoredRows:
     names = [
         n for n in lookup.leading_columns(encoder) if {*encoder.groups[n]} <= {*lookup.columns}
     ]
-    values = {name: _cells(encoder, raw, name) for name in encoder.inputs}
-    table = Table(
-        values | {encoder.target: stored.targets}, {}, {}, [], stored.lines, stored.line_word
-    )
-    return StoredRows.of(encoder, table, raw, names)
+    cells = {}
+    for name in names[:SHOWN_COLUMNS]:
+        column = encoder.column(name)
+        cells[name] = _cells(encoder, raw, name)
+        if isinstance(column, Category):
+            cells[name] = np.minimum(column.codes(cells), column.flagged).astype(float)
+    return replace(stored, cells=cells)
 
 
 def _unscaled(encoder: Encoder, x: np.ndarray) -> np.ndarray:
@@ -214,7 +216,10 @@ def table(path: Path, record: dict[str, Any], request: Request, mismatch: str) -
     choice.grouped_by.extend(name for name in lost if name == request.group_column)
     extremes = records.unpack(record.get("extremes", []), {})
     slips = Rows(table, split).take(NO_ROWS)
-    return Dataset(table, split, choice, encoder, raw, request, slips, extremes, lacks_labels=True)
+    is_whole = bool(lost) and not derived  # A ratio's sources may have been clipped or left out.
+    return Dataset(
+        table, split, choice, encoder, raw, request, slips, extremes, lacks_labels=not is_whole
+    )
 
 
 def _cells(encoder: Encoder, raw: np.ndarray, name: str) -> np.ndarray:
