@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import experiment
@@ -24,6 +25,7 @@ class Settings(train_linear.Settings):
     shares: tuple[float, ...] = (0.02, 0.1, 0.5, 0.9, 1.05)  # of the rate at which descent diverges
     epochs: int = 50  # at each rate
     seeds: int = 3  # first values of θ
+    watch: tyro.conf.Suppress[bool] = False
 
 
 def learning_rates(settings: Settings) -> dict[float, np.ndarray]:

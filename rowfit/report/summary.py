@@ -208,7 +208,7 @@ def print_findings(findings: dict[str, str]) -> None:
 
 def what_changed(run: Run, last: Run | None, validation: str) -> str:
     """The changes since the last run, the two scores, and whether their gap is only chance."""
-    score = f"{validation} RMSE {number(run.rmse)}"
+    score = f"{validation} {run.score_name} {number(run.rmse)}"
     if not last:
         return f"First such run on this table: {score}"
     settings = changes.between(last.config, run.config)

@@ -80,6 +80,11 @@ class Run:
         return Run(folder, table, target, rmse, lowest, when, metrics)
 
     @property
+    def score_name(self) -> str:
+        names = ("validation_without_slips_rmse", "leave_one_out_without_slips_rmse")
+        return "RMSE without slips" if self.metrics.keys() & names else "RMSE"
+
+    @property
     def interrupted(self) -> bool:
         return bool(self.metrics.get("interrupted"))
 

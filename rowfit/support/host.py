@@ -125,9 +125,9 @@ def may_compile() -> bool:
     return _compiled <= MOST_COMPILED
 
 
-def is_worn() -> bool:
-    """Whether a process that runs again and again should make way for a new one."""
-    return _compiled > MOST_COMPILED // 3
+def wear() -> float:
+    """How much of that room is used up, from 0 to 1."""
+    return _compiled / MOST_COMPILED
 
 
 def import_tensorflow() -> Any:

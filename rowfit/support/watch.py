@@ -24,6 +24,7 @@ SCRIPTS = ("normalize", "visualize", "improving", "train_dnn", "train_linear")
 GLANCE = 0.02  # seconds between looks at the scripts
 QUIET = 0.3  # seconds without a save, before reports are written
 MOST_WAITING = 3  # reports. Each holds its run in memory, so the oldest makes way.
+WORN, WORN_OUT = 0.3, 0.8  # Then a new process takes over: when it is idle, and at once.
 RESUME = "ROWFIT_WATCH_RESUMES"  # in the environment of a watcher that has replaced a worn one
 Step = Callable[[], None]
 
@@ -64,11 +65,13 @@ class Watcher:
             self.run()
 
     def wait_for_a_save(self) -> None:
+        if host.wear() > WORN_OUT:  # The next run might go uncompiled, and round differently.
+            self.start_again()
         time_to_report = time.monotonic() + QUIET
         while self.look() == self.stamps:
             if self.waiting and time.monotonic() > time_to_report:
                 self.report_a_little()
-            elif not self.waiting and host.is_worn():
+            elif not self.waiting and host.wear() > WORN:
                 self.start_again()
             else:
                 time.sleep(GLANCE)
