@@ -69,6 +69,15 @@ def test_standard_errors_agree_with_scipy_across_chunks():
     assert ours.standard_errors() == pytest.approx([theirs.intercept_stderr, theirs.stderr])
 
 
+def test_the_solution_stands_where_lapacks_quick_svd_gives_up(monkeypatch):
+    def give_up(*_, **__):
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr(np.linalg, "svd", give_up)
+    x = np.random.default_rng(0).normal(size=(50, 3))
+    assert least_squares.solve(x, 4 + x @ [1, 2, 3]).in_raw_units() == pytest.approx([4, 1, 2, 3])
+
+
 @given(st.integers(0, 999), st.integers(6, 20), st.integers(1, 25), st.sampled_from([0, 0.3]))
 def test_solution_and_leave_one_out_match_brute_force(seed, rows, columns, ridge):
     rng = np.random.default_rng(seed)

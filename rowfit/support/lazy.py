@@ -26,6 +26,7 @@ def module(name: str) -> Any:
 
 
 tf: Any = Lazy(lambda: import_module("rowfit.support.backend").tf)  # set up for training
+linalg = module("scipy.linalg")
 optimize = module("scipy.optimize")
 sparse = module("scipy.sparse")
 spatial = module("scipy.spatial")

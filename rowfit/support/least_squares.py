@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rowfit.support.lazy import linalg
+
 CHUNK = 4096  # rows at a time, so that the work stays in the CPU's cache
 
 
@@ -120,7 +122,7 @@ def solve(
         more = np.zeros((len(held), columns + 2))
         more[np.arange(len(held)), 1 + held] = np.sqrt(own_ridges[held])
         r = np.vstack([r, more])
-    left, singular, right = np.linalg.svd(r[1:, 1:-1], full_matrices=False)
+    left, singular, right = _svd(r[1:, 1:-1])
     kept = singular > 1e-11 * max(singular[0], 1)
     singular = singular[kept]
     directions = right[kept].T
@@ -136,6 +138,13 @@ def solve(
 
 def predict(coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
     return coefficients[0] + x @ coefficients[1:]
+
+
+def _svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    try:
+        return np.linalg.svd(matrix, full_matrices=False)
+    except np.linalg.LinAlgError:  # Its quick method can fail where many singular values tie.
+        return linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
 
 
 def _best_ridge(singular: np.ndarray, along: np.ndarray, total: float, rows: int) -> float:
