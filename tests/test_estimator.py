@@ -201,7 +201,7 @@ if hasattr(os, "fork") and sys.platform != "darwin":
 
 
 def test_the_host_programs_settings_stay_and_its_forks_predict():
-    python("-c", HOST, ROOT / "tests/saved/1/network", KERAS_BACKEND="jax")
+    python("-c", HOST, ROOT / "tests/saved/1/network", KERAS_BACKEND="not_installed")
 
 
 def test_only_rowfits_own_retracing_goes_unreported(caplog):

@@ -14,17 +14,27 @@ from rowfit.train import blending, ensemble, nearness
 from rowfit.train import plans as planning
 from train_dnn import Settings
 
-# In thousands. "unscaled" is published as 109 to 137, but predicting the mean scores 115.
-TOP_OF_RANGE = {"minibatch": 73, "full-batch": 61, "unscaled": 106, "sgd": 71, "adagrad": 69}
-TOP_OF_RANGE |= {"adam": 70, "mixed-scaling": 69, "lat-long": 101}
+# The top of each published range, in thousands. "unscaled" is published as 109 to 137, but
+# predicting the mean scores 115.
+REACHED = {"minibatch": 73, "full-batch": 61, "unscaled": 106, "adagrad": 69, "lat-long": 101}
+NEARLY_REACHED = {"sgd": 71, "adam": 70, "mixed-scaling": 69}
 
 
-@pytest.mark.parametrize(("recipe", "top"), TOP_OF_RANGE.items())
-def test_tutorial_recipes_reach_their_published_range(recipe, top):
+@pytest.mark.parametrize(("recipe", "top"), REACHED.items())
+def test_these_recipes_reach_their_published_range(recipe, top):
+    assert median_score(recipe) <= 1000 * top
+
+
+@pytest.mark.parametrize(("recipe", "top"), NEARLY_REACHED.items())
+def test_these_recipes_come_within_three_percent_of_their_published_figure(recipe, top):
+    assert median_score(recipe) <= 1030 * top
+
+
+def median_score(recipe):
     fits = [fit(recipe=recipe, seed=seed, pauses=2) for seed in range(5)]
     score, data = np.median([result.held_out.rmse for result, _ in fits]), fits[0][1]
-    assert score <= {"minibatch": 74_000, "full-batch": 63_000}.get(recipe, 1030 * top)
     assert score < 0.96 * data.y[data.split.validation].std()
+    return score
 
 
 def test_a_hidden_layer_of_one_unit_learns():

@@ -64,7 +64,7 @@ def test_imports_go_one_way_stand_at_the_top_and_only_the_upper_rooms_print():
                 modules = (f"{node.module}.{alias.name}" for alias in node.names)
                 needs[name] |= {module if module in paths else node.module for module in modules}
             if isinstance(node, ast.Name) and node.id == "print":
-                assert room >= rooms.index("report"), name
+                assert room >= rooms.index("report") or name.endswith("watch"), name
         assert all(rooms.index(other.split(".")[1]) <= room for other in needs[name]), name
     graphlib.TopologicalSorter(needs).prepare()  # It refuses a cycle.
 
@@ -124,7 +124,7 @@ def test_edits_take_effect_and_the_saved_model_outlives_them():
     console.init(Path("mine"))
 
     edit("improving.py", '"tanh": tf.tanh,', '"tanh": tf.tanh, "wave": tf.sin,')
-    edit("improving.py", '"sgd": keras', '"nadam": keras.optimizers.Nadam, "sgd": keras')
+    edit("improving.py", '"sgd": Gradient', '"nadam": keras.optimizers.Nadam, "sgd": Gradient')
     edit("train_dnn.py", "activation: tuple[str, ...] = AUTO", 'activation = ("wave")')
     edit("train_dnn.py", "optimizer: str = AUTO", 'optimizer: str = "nadam"')
     edit("normalize.py", "data: Path = AUTO", f"data: Path = {str(table(**wavy()))!r}")

@@ -19,6 +19,7 @@ from rowfit.table import Table
 
 MOST_COLUMNS = 32  # Only the columns with the largest weights are kept,
 OFFSETS = 8  # and for this many, the network is told which way the neighbours lie.
+DOUBT = 5  # where kriging's doubt stands among the features
 MANY_ROWS = 10_000  # From here on the work is shared between the cores.
 SHOWN_COLUMNS = 5  # of the stored rows, to explain a prediction by
 

@@ -12,7 +12,7 @@ import numpy as np
 from rowfit.model.blend import Blend, Predictor
 from rowfit.model.intervals import covariates
 from rowfit.model.model import PointModel
-from rowfit.model.neighbours import StoredRows
+from rowfit.model.neighbours import DOUBT, StoredRows
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.split import Folds
 from rowfit.support import host
@@ -178,7 +178,10 @@ def _out_of_fold(
         near = training.inputs.near
         if near is None or not point.preprocessor.neighbours:
             return training.x[own]
-        return covariates(training.x[own], near[own, training.folds.holders[own], None])
+        near = near[own, training.folds.holders[own], None]
+        # A new row is shown all its neighbours, so it would seem surer than these rows were.
+        near[..., DOUBT] = 0
+        return covariates(training.x[own], near)
 
     def retry(altered: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _as_if_new(point, training.folds, altered, rows[places])
