@@ -58,7 +58,7 @@ def _of_training(fit: Ensemble, score: float, mean: float, line: float) -> Itera
     if layers.mixes_rows(team.team.graph, inputs):
         yield finding("mixing")
     causes = chain(
-        _of_layers(team, inputs, score < line),
+        _of_layers(team, inputs, min(team.validation_rmse) < max(line, mean / 2)),
         _of_overfitting(fit, min(mean, line)),
         _of_progress(team, score, mean, line),
         _of_rivals(fit, score, mean, line),
@@ -66,7 +66,7 @@ def _of_training(fit: Ensemble, score: float, mean: float, line: float) -> Itera
     yield from islice(causes, 1)
 
 
-def _of_layers(team: History, inputs: list[np.ndarray], beats_line: bool) -> Iterator[Finding]:
+def _of_layers(team: History, inputs: list[np.ndarray], has_learned: bool) -> Iterator[Finding]:
     plan = team.plan
     gentler = team.plan.learning_rate / 10
     sizes = np.sqrt(np.mean(inputs[0].astype(float) ** 2, axis=0))
@@ -76,7 +76,7 @@ def _of_layers(team: History, inputs: list[np.ndarray], beats_line: bool) -> Ite
     if saturated > 0.2:
         cure = "--target-unit 0" if _target_size(team) else f"--learning-rate {gentler:g}"
         yield finding("saturated", share=saturated, cure=cure)
-    is_pruned = plan.weight_decay and beats_line  # Decay switches spare units off.
+    is_pruned = plan.weight_decay and has_learned  # Decay switches spare units off.
     if dead > 0.5 and not is_pruned:
         yield finding("dead", share=dead, rate=gentler)
 
@@ -116,7 +116,7 @@ def _of_progress(team: History, score: float, mean: float, line: float) -> Itera
     plan, y = team.plan, team.training.y
     fitted = np.array(team.train_rmse)
     curve = np.array(team.validation_rmse)
-    is_poor = score > POOR * line
+    is_poor = score > POOR * line and not plan.least_squares  # A blend loses to it only by chance.
     if is_poor and (size := _target_size(team, largest=1000)):
         yield finding("target", size=number(size, 3))
     moves = np.diff(fitted) / fitted[1:]

@@ -104,7 +104,7 @@ KINDS = {
     "plain": Kind(plain),
     "long tail": Kind(long_tail),
     "fixed loss": Kind(fixed_loss, ("doubtful", "mean")),
-    "large claims": Kind(large_claims, ("doubtful", "mean", "constant")),
+    "large claims": Kind(large_claims, ("doubtful", "mean", "dominant", "apart")),
     "large customers": Kind(large_customers, ("exact",)),
     "blank cells": Kind(blank_cells),
     "steady days": Kind(steady_days),
