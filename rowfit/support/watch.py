@@ -114,6 +114,8 @@ class Watcher:
 
     def start_again(self) -> None:
         """TensorFlow never frees all of a run, so now and then a new process takes over."""
+        while self.waiting:
+            self.report_a_little()
         os.environ[RESUME] = " ".join(map(str, self.stamps))
         command = [sys.executable, *sys.orig_argv[1:]]
         if os.name == "nt":  # There, execv would hand the console back to the shell.
