@@ -24,6 +24,7 @@ from rowfit.table import Table, Values
 HANDFUL = 5  # More unexplained targets than this are the table's nature.
 MOSTLY = 0.5  # how well another column must tell some rows apart, to explain them
 MUCH = 0.9  # of a target's distance may be left, where a far-out feature explains it
+FEW = 4  # rows
 CLEAR = 3.0  # standard errors
 MOST_GAPS = 4  # that are looked at in one column, from the widest on
 PLAIN_CODE = r"-9{3,}(\.9+)?|9{4,}(\.9+)?"
@@ -91,7 +92,7 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
     names = [name for name in names if name not in (target, request.time_column)]
 
     def suspects_in(name: str) -> _Suspects:
-        return _Suspects.of(np.where(test, np.nan, table.values[name]))
+        return _Suspects.of(np.where(test, np.nan, table.values[name]), is_target=False)
 
     each = host.on_all_cores(suspects_in, names, worth_it=len(table) > 100_000)
     suspects = dict(zip(names, each, strict=True))
@@ -152,7 +153,7 @@ class _Suspects:
     gaps: list[Gap]  # the far ones from the outside in, then any near zero
 
     @staticmethod
-    def of(values: np.ndarray) -> "_Suspects":
+    def of(values: np.ndarray, is_target: bool = True) -> "_Suspects":
         repeated = list[float]()
         gaps = list[Gap]()
         for _ in range(MOST_GAPS):
@@ -161,6 +162,8 @@ class _Suspects:
                 values = np.where(np.isin(values, found), np.nan, values)
             if not (gap := outlying.far_out(values) or outlying.near_zero(values)):
                 break
+            if gap.is_near_zero and gap.beyond.sum() < FEW and not (is_target and gap.is_absurd):
+                break  # Any column that starts at 0 has such rows, too few to show another unit.
             gaps.append(gap)
             values = np.where(gap.beyond, np.nan, values)
         return _Suspects(repeated, gaps)

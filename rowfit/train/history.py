@@ -22,7 +22,7 @@ LONGER = 3  # each round, than the one before
 WATCHED = 4096  # rows that are scored at each pause
 WORTH_GOING_ON = 0.1  # of the held-out RMSE
 WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training RMSE at the best pause
-CHUNK = 5120  # rows × members at a time
+CHUNK = 1024  # rows at a time, so that the learned curves stay in the CPU's cache
 HOPELESS = 100  # times the first loss, and times the target's σ
 
 
@@ -71,7 +71,7 @@ class History:
 
     def _chunks(self, rows: np.ndarray) -> Iterator[Inputs]:
         """All have one size, so that XLA compiles only once."""
-        count = math.ceil(len(self.watched) * self.plan.members / CHUNK)
+        count = math.ceil(len(self.watched) / CHUNK) if self.plan.bins else 1
         size = math.ceil(len(self.watched) / count)
         return map(self.training.inputs.take, np.resize(rows, (math.ceil(len(rows) / size), size)))
 
