@@ -168,13 +168,13 @@ def _end(
     with optional("held_out.csv"):
         _write_held_out(held, run.folder / "held_out.csv")
         change = summary.what_changed(runs.Run.at(run.folder), run.last, validation)
-    watch.tell(change)
+    steps = {**steps, "report.png": draw, "report.html": write_page}
+    watch.when_idle([optional(what)(step) for what, step in steps.items()])
+    watch.tell(change)  # only now, so that a Ctrl-C upon this line finds the report waiting
     known = run.last.metrics.get("findings", {}) if run.last else {}
     for kind, sentence in metrics.get("findings", {}).items():
         if kind not in known:
             watch.tell(wrapped(f"- {sentence}"))
-    steps = {**steps, "report.png": draw, "report.html": write_page}
-    watch.when_idle([optional(what)(step) for what, step in steps.items()])
     print(f"Saved {run.folder}. {board.invitation(run.folder.parent)}")
     print(change)
 
