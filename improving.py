@@ -10,6 +10,7 @@ works on many of them at a time.
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -118,8 +119,8 @@ class Network(tf.Module):
         return layer(h, training=training) if asks else layer(h)
 
 
-# Losses. Yours needs only (prediction, target). These also take `weights`, to leave rows out, and
-# so serve all members at once: each averages over the last axis, the rows.
+# Losses. Yours needs only (prediction, target). These also take each row's weight, which is 0 to
+# leave it out, and so serve all members at once: each averages over the last axis, the rows.
 
 
 def errors(prediction: Tensor, target: Tensor) -> Tensor:
@@ -149,7 +150,24 @@ def huber(prediction: Tensor, target: Tensor, weights: Tensor = 1.0, delta: floa
     return tf.reduce_mean(weights * inner * (size - inner / 2), axis=-1)
 
 
+def pinball(prediction: Tensor, target: Tensor, weights: Tensor = 1.0, q: float = 0.5) -> Tensor:
+    """Too low costs q a unit, and too high 1 - q. So the best answer is the q quantile."""
+    error = errors(prediction, target)
+    return tf.reduce_mean(weights * tf.maximum(-q * error, (1 - q) * error), axis=-1)
+
+
+def poisson(prediction: Tensor, target: Tensor, weights: Tensor = 1.0) -> Tensor:
+    """Half the Poisson deviance. It gets the logs of both, which keeps a prediction above 0."""
+    rate, count = tf.exp(tf.minimum(prediction, 20.0)), tf.exp(target)
+    return tf.reduce_mean(weights * (rate - count * (1 + errors(prediction, target))), axis=-1)
+
+
 LOSSES: dict[str, Callable[..., Tensor]] = {"rmse": rmse, "mse": mse, "mae": mae, "huber": huber}
+LOSSES |= {"quantile": pinball, "poisson": poisson}
+
+
+def loss_of(name: str, quantile: float | None) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    return for_members(partial(LOSSES[name], q=quantile) if quantile else LOSSES[name])
 
 
 def for_members(loss: Callable[..., Tensor]) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
@@ -160,6 +178,9 @@ def for_members(loss: Callable[..., Tensor]) -> Callable[[Tensor, Tensor, Tensor
         return loss
 
     def one_by_one(prediction: Tensor, target: Tensor, weights: Tensor) -> Tensor:
+        # This leaves a prediction as it is, but multiplies its gradient by its weight.
+        fixed = tf.stop_gradient(prediction)
+        prediction = fixed + weights * (prediction - fixed)
         # A row that is left out becomes a perfect prediction of 1, which teaches nothing.
         both = (tf.unstack(tf.where(weights > 0, side, 1.0)) for side in (prediction, target))
         return tf.stack([tf.reduce_mean(loss(*own)) for own in zip(*both, strict=True)])

@@ -38,7 +38,9 @@ class TableSettings(Base):
     decimal: str = AUTO  # the decimal mark, . or , where the file leaves it open
     date_format: str = AUTO  # such as %d/%m/%Y, where the file leaves it open
     time_column: str = AUTO  # score on the latest rows instead of random ones, then learn them too
+    horizon: int = AUTO  # with time_column: score this many days, months or other steps ahead
     group_column: str = AUTO  # hold out whole groups, such as patients or shops
+    weight_column: str = AUTO  # how much each row counts, such as its exposure; it is no feature
     target_range: tuple[float, ...] = AUTO  # LOW HIGH for predictions, or no values for no limits
     out: Path = Path("out")  # everything is written under this folder
 

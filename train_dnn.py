@@ -27,7 +27,8 @@ class Basics(normalize.Settings):
     recipe: str = "default"  # one of RECIPES below; "adam" is a plain network to start from
     hidden_units: tuple[int, ...] = AUTO  # the size of each hidden layer, such as (10, 10)
     activation: tuple[str, ...] = AUTO  # relu, tanh, silu, sigmoid or none; for all, or one each
-    loss: str = AUTO  # mse, rmse, mae or huber
+    loss: str = AUTO  # mse, rmse, mae, huber or poisson; the run is then scored by it too
+    quantile: float = AUTO  # predict this quantile, such as 0.9, in place of the mean
     optimizer: str = AUTO  # sgd, momentum, adagrad, rmsprop, adam, adamw or muon
     learning_rate: float = AUTO  # the size of a step, such as 0.01
     steps: int = AUTO  # how many batches to learn from
@@ -72,15 +73,15 @@ def fit_team(
     network = build_network(plan, training, for_weights)
     history = History(name, plan, network, training)
     weights = history.weights
-    loss = improving.for_members(improving.LOSSES[plan.loss])
+    loss = improving.loss_of(plan.loss, plan.quantile)
     rate = improving.Schedule(plan.schedule, plan.learning_rate, history.ends)
     optimizer = improving.Optimizer(plan.optimizer, rate, plan.weight_decay, network, weights)
 
-    def step(inputs: list[Any], y: Any, seen: Any) -> Any:
-        """One batch. `y` and `seen` are [rows, members]; a member ignores rows it holds out."""
+    def step(inputs: list[Any], y: Any, counts: Any) -> Any:
+        """One batch. `y` and `counts` are [rows, members]; a row that is held out counts 0."""
         with tf.GradientTape() as tape:
             prediction = network(*inputs, training=True)
-            cost = tf.reduce_sum(loss(prediction, tf.transpose(y), tf.transpose(seen)))
+            cost = tf.reduce_sum(loss(prediction, tf.transpose(y), tf.transpose(counts)))
             if plan.l2:
                 cost += improving.l2_penalty(network, plan.l2)
         gradients = tape.gradient(cost, weights, unconnected_gradients="zero")
@@ -148,6 +149,7 @@ class Settings(Basics):
     members: int = AUTO  # copies of the network, each holding out a fold of the rows
     standardize: bool = AUTO  # give each input mean 0 and σ 1, and rein in outliers
     least_squares: bool = AUTO  # blend in a line, follow its trend, and centre the errors
+    history: bool = AUTO  # with time_column: let each series' recent targets count for later rows
 
 
 # An AUTO takes its value from the recipe, or else the team, DEFAULTS, or the table's size.
@@ -155,7 +157,7 @@ class Settings(Basics):
 PLAIN = dict(  # every extra switched off
     teams="plain", members=1, neighbours=0, bins=0, gates=False, standardize=False,
     log_target=False, keep_best=False, least_squares=False, schedule="constant", weight_decay=0.0,
-    scaling="linear", pauses=50,
+    history=False, scaling="linear", pauses=50,
 )
 AUTHOR = PLAIN | dict(hidden_units=(10, 10), initializer="tutorial", loss="rmse")
 MLCC = PLAIN | dict(  # the tasks of Google's Machine Learning Crash Course
@@ -182,7 +184,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 DEFAULTS = dict(
     optimizer="muon", learning_rate=0.04, l2=0.0, dropout=0.0, clip_norm=0.0, initializer="lecun",
     seed=0, schedule="linear", keep_best=True, standardize=True, target_unit=0.0, pauses=20,
-    teams=("local", "sharp", "smooth"), least_squares=True,
+    teams=("local", "sharp", "smooth"), least_squares=True, history=True,
 )
 TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains three networks that differ.
     "local": dict(
@@ -224,9 +226,9 @@ def with_recipe(settings: Settings) -> Settings:
     return fill(settings, recipe_of(settings), DEFAULTS)
 
 
-def plan_teams(settings: Settings, data: Dataset) -> dict[str, Settings]:
+def plan_teams(settings: Settings, data: Dataset) -> plans.Plans:
     """Each team's own settings, with no AUTO left among those of this script."""
-    return plans.for_teams(settings, recipe_of(settings), TEAMS, DEFAULTS, data, improving.MENUS)
+    return plans.for_teams(settings, recipe_of(settings), TEAMS, DEFAULTS, data, improving)
 
 
 if __name__ == "__main__":

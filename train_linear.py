@@ -12,11 +12,10 @@ from rowfit.explain import scores
 from rowfit.prepare.dataset import Dataset
 from rowfit.report import run as report
 from rowfit.report import summary
-from rowfit.support import cli, least_squares
+from rowfit.support import cli
 from rowfit.support.lazy import tf
 from rowfit.support.least_squares import Solution
 from rowfit.support.settings import AUTO, at_least, fill, same, typed, unedited
-from rowfit.support.stats import z_scores
 from rowfit.train import line, loop
 
 SACRAMENTO = normalize.HOUSING.with_name("sacramento_homes.csv")
@@ -73,14 +72,16 @@ def design_matrix(raw: np.ndarray, y: np.ndarray, exact: Solution) -> tuple[np.n
         return rows[:, :-1], rows[:, -1]
     # On z-scores the cost is a round bowl, so one learning rate suits every column.
     # The column of ones gives θ[0] something to multiply: it is the bias.
-    return np.column_stack([np.ones(len(raw)), z_scores(raw)]), y
+    x = np.column_stack([np.ones(len(raw)), (raw - exact.mean) / exact.std])
+    root = np.sqrt(exact.weights)  # A row times this has its squared error times its weight.
+    return root[:, None] * x, root * y
 
 
 def train(settings: Settings) -> Path:
     """Load, solve exactly, descend, save and explain. Returns the run's folder."""
     data = load(settings)
     target = line.fitted_target(data, settings.log_target)
-    exact = least_squares.solve(data.raw, target, settings.l2)
+    exact = line.solve(data, settings.l2, settings.log_target)
     asked = list(typed(settings))
     safe_rate = min(0.3, 1 / exact.largest_curvature())
     settings = fill(settings, {"learning_rate": safe_rate})

@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from dataclasses import fields
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +18,8 @@ from rowfit import console, runs
 from rowfit.errors import require
 from rowfit.explain import scores
 from rowfit.model.model import COVERAGE
+from rowfit.report import documents
+from rowfit.report.documents import Saved
 from rowfit.support import files, host
 from rowfit.support.settings import typed
 from rowfit.table.layout import frames
@@ -26,13 +29,14 @@ normalize, train_dnn = console.scripts("normalize", "train_dnn")
 
 # fit() is handed its rows, and trains on them all, so these settings have no meaning here.
 NOT_HERE: tuple[str, ...] = ("data", "target", "out", "encoding", "sheet", "test_size", "test_data")
-NOT_HERE += ("name", "watch")
+NOT_HERE += ("name", "watch", "weight_column")
 # Edits to the network in train_dnn.py count. Those in normalize.py are about another table.
 DEFAULTS = {
     field.name: None if field.name in normalize.NAMES else field.default
     for field in fields(train_dnn.Settings)
     if field.name not in NOT_HERE
 }
+DEFAULTS["random_state"] = None  # scikit-learn's name for `seed`
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -43,7 +47,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         for name, value in (DEFAULTS | settings).items():
             setattr(self, name, value)
 
-    def fit(self, X: Any, y: Any) -> "Regressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Regressor":
         frame = _as_frame(X, least_rows=2)
         validation.validate_data(self, frame, y, skip_check_array=True)
         targets = _as_targets(y)
@@ -52,10 +56,17 @@ class Regressor(RegressorMixin, BaseEstimator):
             frame, name = frame.set_axis(range(frame.shape[1]), axis=1), frame.shape[1]
         else:
             name = files.free_name(str(getattr(y, "name", None) or "y"), frame.columns)
-        frame = pd.concat([frame.reset_index(drop=True), targets.rename(name)], axis=1)
+        parts = [frame.reset_index(drop=True), targets.rename(name)]
+        own: dict[str, Any] = dict.fromkeys(NOT_HERE) | {"test_size": 0}
+        if sample_weight is not None:
+            weight: str | int = files.free_name("sample_weight", [*frame.columns, name])
+            if isinstance(name, int):
+                weight, parts[1].name = name, name + 1
+            parts.insert(1, _as_weights(sample_weight, len(frame)).rename(weight))
+            own["weight_column"] = str(weight)
+        own["data"] = pd.concat(parts, axis=1)
 
-        own = dict.fromkeys(NOT_HERE) | {"data": frame, "test_size": 0}
-        settings = train_dnn.Settings(**self.get_params() | own)
+        settings = train_dnn.Settings(**self._settings() | own)
         data = normalize.prepare(train_dnn.with_recipe(settings))
         extremes = [extreme.describe(data.encoder.target) for extreme in data.extremes]
         for note in [*data.table.notes, *extremes]:
@@ -69,7 +80,23 @@ class Regressor(RegressorMixin, BaseEstimator):
         with TemporaryDirectory() as run:
             runs.finish(Path(run), outcome.model, self.metrics_)
             self.model_ = rowfit.load(run)
+        self._fitted = data, outcome
         return self
+
+    def _settings(self) -> dict[str, Any]:
+        settings = self.get_params()
+        if (state := settings.pop("random_state")) is not None:
+            is_number = isinstance(state, Integral)
+            seed = int(state if is_number else validation.check_random_state(state).randint(2**31))
+            require(
+                settings["seed"] in (DEFAULTS["seed"], seed), "Give seed or random_state, not both."
+            )
+            settings["seed"] = seed
+        return settings
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds neither the table nor TensorFlow's networks."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_fitted"}
 
     def predict(self, X: Any) -> np.ndarray:
         """One number a row. Cautions are about intervals, so it gives none."""
@@ -95,7 +122,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         return frame.set_axis(getattr(self, "feature_names_in_", frame.columns), axis=1)
 
     def save(self, folder: str | Path) -> Path:
-        """Write a run folder for `rowfit.load` and predict.py. It must be new or empty."""
+        """Write a run folder, with its report, for `rowfit.load` and predict.py."""
         validation.check_is_fitted(self)
         run = Path(folder)
         # A Mac's Finder leaves a hidden file in a folder that it has only shown.
@@ -105,6 +132,13 @@ class Regressor(RegressorMixin, BaseEstimator):
         runs.finish(run, self.model_, self.metrics_)
         if runs.needs_tensorflow(run):
             warnings.warn(runs.export_note(run), stacklevel=2)
+        try:
+            require(hasattr(self, "_fitted"), "A pickle doesn't hold the rows that it is made of.")
+            host.claim_tensorflow()
+            data, outcome = self._fitted
+            documents.write_all(Saved(run, data, self.config_, outcome, dict(self.metrics_)))
+        except Exception as error:
+            warnings.warn(f"The model is saved, but no report. {error}", stacklevel=2)
         return run
 
     def __sklearn_tags__(self) -> Tags:
@@ -141,3 +175,11 @@ def _as_targets(y: Any) -> pd.Series:
     if isinstance(y.dtype, pd.CategoricalDtype):
         y = y.astype(object).infer_objects()
     return y.astype(float) if y.dtype.kind == "b" else y
+
+
+def _as_weights(weights: Any, rows: int) -> pd.Series:
+    array = np.full(rows, weights, float) if np.isscalar(weights) else np.asarray(weights, float)
+    require(
+        array.shape == (rows,), f"sample_weight needs one number for each of the {rows:,} rows."
+    )
+    return pd.Series(array)

@@ -2,6 +2,8 @@
 
 steps        time per step of the two tutorial networks, beside Keras and JAX
 accuracy     error, intervals and fit time on each CSV file in --tables, beside CatBoost
+losses       the same for the median, a quantile and counts, beside CatBoost with the matching loss
+later        error and intervals on tables in time order, beside the peers in their peers.tsv
 simulation   whether scores, intervals and findings hold on made-up tables, innocent and faulty
 loop         time from an edit to its result, with and without --watch, beside Keras
 commands     time and memory of each command on the bundled table
@@ -18,10 +20,10 @@ from typing import Literal
 import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from benchmarks import accuracy, edit_loop, scale, simulation, steps
+from benchmarks import accuracy, edit_loop, later, losses, scale, simulation, steps
 from rowfit.support import cli
 
-Suite = Literal["steps", "accuracy", "simulation", "loop", "commands", "scale"]
+Suite = Literal["steps", "accuracy", "losses", "later", "simulation", "loop", "commands", "scale"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ def benchmark(settings: Settings) -> None:
         steps.run()
     elif settings.suite == "simulation":
         simulation.run(settings.only, settings.models, settings.seeds)
+    elif settings.suite == "losses":
+        losses.run(settings.tables, settings.only)
+    elif settings.suite == "later":
+        later.run(settings.tables, settings.only)
     elif settings.suite == "loop":
         edit_loop.run()
     elif settings.suite == "commands":

@@ -15,9 +15,9 @@ import normalize
 import train_dnn
 from rowfit import runs
 from rowfit.errors import Diverged
+from rowfit.model.aim import RMSE, Aim
 from rowfit.prepare.dataset import Dataset
 from rowfit.report import board, figures, plots
-from rowfit.report.board import Board
 from rowfit.report.terminal import print_table
 from rowfit.support import host
 from rowfit.support.settings import at_least, same, unedited
@@ -68,11 +68,12 @@ class Variant:
 class Result:
     """One variant's runs. With equal seeds, variants share their first weights and batches."""
 
-    scores: np.ndarray  # [seeds]: validation RMSE, or infinity where the run diverged
+    scores: np.ndarray  # [seeds]: of the validation rows, or infinity where the run diverged
     steps: np.ndarray
     curves: np.ndarray  # [seeds that finished, pauses]: validation RMSE
     watched: np.ndarray  # the same shape, from `compare`'s watch function
     held_out: dict[str, HeldOut]  # validation and test, of the first seed that finished
+    aim: Aim = RMSE  # what the scores are
 
     @property
     def mean(self) -> float:
@@ -136,15 +137,15 @@ def compare(
                 train_dnn.fit_team, teams, variant.data, lambda team: seen.append(watch(team))
             )
         except Diverged:
-            return np.inf, None, None, None, None
+            return None, None, None, None, None
         team = outcome.fit.leader
-        score = outcome.scores["validation"].without_slips.rmse
+        held = outcome.scores["validation"].without_slips
         if folder:
-            log = Board(folder / runs.folder_name(f"{label} seed {seed}"))
+            log = board.Board(folder / runs.folder_name(f"{label} seed {seed}"))
             log.curve("rmse", team.validation_rmse, team.steps)
             row = {name: described[label][name] for name in varied} | {"seed": seed}
-            log.settings(row, {"validation_rmse": score})
-        return score, team.steps, team.validation_rmse, seen, outcome.scores
+            log.settings(row, {"validation_rmse": held.rmse})
+        return held, team.steps, team.validation_rmse, seen, outcome.scores
 
     jobs = [(label, seed) for label in variants for seed in seeds]
     pool = ThreadPoolExecutor(host.cores())
@@ -154,21 +155,24 @@ def compare(
         )
     finally:
         pool.shutdown(cancel_futures=True)
+    # Scores compare only if they are of one kind. Otherwise, RMSE is common ground.
+    aims = {held.aim.name: held.aim for held, *_ in done if held}
+    aim = next(iter(aims.values())) if len(aims) == 1 else RMSE
     results = {}
     for place, label in enumerate(variants):
         own = done[place * len(seeds) : (place + 1) * len(seeds)]
         finished = [outcome[1:] for outcome in own if outcome[1]] or [([], [], [], {})]
         steps, curves, watched, held_out = zip(*finished, strict=True)
-        scores = np.array([outcome[0] for outcome in own])
+        scores = np.array([held.by(aim) if held else np.inf for held, *_ in own])
         results[label] = Result(
-            scores, np.array(steps[0]), np.array(curves), np.array(watched), held_out[0]
+            scores, np.array(steps[0]), np.array(curves), np.array(watched), held_out[0], aim
         )
     return results
 
 
 def print_results(title: str, results: Mapping[str, Result]) -> None:
-    seeds = len(next(iter(results.values())).scores)
-    header = [title, "validation RMSE", f"σ over {seeds} seeds"]
+    first = next(iter(results.values()))
+    header = [title, f"validation {first.aim.name}", f"σ over {len(first.scores)} seeds"]
     print_table(header, [[label, *result.figures()] for label, result in results.items()])
 
 
@@ -206,7 +210,7 @@ def draw_scores(axes: Any, results: Mapping[str, Result], data: Dataset) -> None
         axes.plot(result.scores, np.full(len(result.scores), place), "o", alpha=0.6)
     axes.set_yticks(range(len(results)), [plots.short(label, 60) for label in results])
     axes.set(title="Final score of each seed", ylim=(len(results) - 0.5, -0.5))
-    axes.set_xlabel(f"validation RMSE ({plots.short(data.encoder.target)})")
+    axes.set_xlabel(f"validation {result.aim.name} ({plots.short(data.encoder.target)})")
     axes.grid(axis="y", alpha=0.3)
     plots.plain_numbers(axes.xaxis, most=4)
 

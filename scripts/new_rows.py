@@ -27,7 +27,7 @@ def find_run(path: Path, folder: Path | None, settings: Settings) -> runs.Run:
         folder, notes = runs.newest_for(settings.out, lambda names: head(names=names))
     run = runs.Run.at(folder)
     print(f"Run {folder} predicts {run.target}.")
-    print(f"It learned from {run.table}, with a held-out {run.score_name} of {number(run.rmse)}.")
+    print(f"It learned from {run.table}, with a held-out {run.score_name} of {number(run.score)}.")
     for note in notes:
         print(note)
     return run

@@ -25,13 +25,13 @@ def list_runs(settings: Settings) -> None:
     found, notes = runs.finished(settings.out)
     for note in notes:
         print(note)
-    tasks: dict[tuple[str, str], list[Run]] = {}
+    tasks: dict[tuple[str, str, str], list[Run]] = {}
     for run in found:
-        tasks.setdefault((run.table, run.target), []).append(run)
-    for (table, target), own in tasks.items():  # Only scores for one target can be compared.
+        tasks.setdefault((run.table, run.target, run.measure), []).append(run)
+    for (table, target, measure), own in tasks.items():  # Only such scores can be compared.
         say(
-            f"Predicting {target} from {table}. The best run is starred. Each other is compared "
-            "with it on the rows that both held out, with a 95% range."
+            f"Predicting {target} from {table}, by {measure}. The best run is starred. Each "
+            "other is compared with it on the rows that both held out, with a 95% range."
         )
         best = best_of(own)
         rows = []
@@ -39,16 +39,16 @@ def list_runs(settings: Settings) -> None:
             standing = "*" if run is best else behind(run, best)
             if run.interrupted:
                 standing += "; interrupted"
-            test = run.metrics.get("test_rmse")
+            test = run.metrics.get("test_score", run.metrics.get("test_rmse"))
             rows.append(
-                [run.folder.name, run.rmse, "" if test is None else test, standing, different]
+                [run.folder.name, run.score, "" if test is None else test, standing, different]
             )
         print_table(["run", "held out", "test", "behind the best", "what differs"], rows, len(rows))
 
 
 def best_of(rivals: list[Run]) -> Run:
     """Their scores may be of different rows, so each meets the best so far on those they share."""
-    best, *others = sorted(rivals, key=lambda run: run.rmse)
+    best, *others = sorted(rivals, key=lambda run: run.score)
     for run in others:
         if (comparison := changes.compare(run, best)) and comparison.gap < 0:
             best = run

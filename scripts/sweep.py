@@ -41,8 +41,7 @@ class Settings(normalize.Settings):
 def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, experiment.Result]:
     """Returns the results, best first."""
     at_least(settings, 0, "trials")
-    grid = typed_grid(" ".join(itertools.chain(*settings.try_))) or grid
-    check_names(grid)
+    grid = typed_grid(" ".join(itertools.chain(*settings.try_))) or check_names(grid)
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     if 0 < settings.trials < len(points):
         points = random.Random(0).sample(points, settings.trials)
@@ -59,7 +58,7 @@ def sweep(settings: Settings, grid: dict[str, list[Any]] = GRID) -> dict[str, ex
     require(np.isfinite(winner.mean), "Every point diverged. Put lower learning rates in the grid.")
     experiment.print_best(variants, results)
     if tested := winner.held_out.get("test"):
-        print(f"Its test RMSE is {number(tested.without_slips.rmse)}.")
+        print(f"Its test {winner.aim.name} is {number(tested.without_slips.by(winner.aim))}.")
 
     shown = dict(list(results.items())[:30])
     with plots.style():
@@ -77,8 +76,7 @@ def typed_grid(text: str) -> dict[str, list[Any]]:
         name.replace("-", "_"): values.split(",")
         for name, values in zip(parts[::2], parts[1::2], strict=True)
     }
-    check_names(grid)
-    return {name: [parsed(name, value) for value in values] for name, values in grid.items()}
+    return {n: [parsed(n, value) for value in values] for n, values in check_names(grid).items()}
 
 
 def parsed(name: str, value: str) -> Any:
@@ -88,10 +86,11 @@ def parsed(name: str, value: str) -> Any:
     return getattr(tyro.cli(train_dnn.Settings, args=arguments), name)
 
 
-def check_names(grid: dict[str, list[Any]]) -> None:
+def check_names(grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
     searchable = {field.name for field in fields(train_dnn.Settings)} - UNSEARCHED
     unknown = grid.keys() - searchable
     require(not unknown, f"These can't be searched: {', '.join(sorted(unknown))}.")
+    return grid
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ from rowfit.train.calibration import OutOfFold
 def findings(**changes):
     plans, data = plan(**changes)
     result = ensemble.fit_and_try(train_dnn.fit_team, plans, data)
-    baselines, exact = scores.baselines(data)
-    line, mean = (own[1] for own in baselines.values())
+    baselines, exact = scores.baselines(result, data)
+    line, mean = baselines["linear"].score, baselines["mean"].score
     return diagnosis.of_network(result, data, exact, mean, line)
 
 
@@ -148,6 +148,8 @@ def test_importance_finds_the_few_columns_that_matter_in_a_wide_table():
         calls.append(len(matrix))
         return matrix[:, 7] * matrix[:, 333], None
 
-    rises = importance(data.encoder, OutOfFold(data.table, data.raw, data.y, data.y, None, predict))
+    rises = importance(
+        data.encoder, OutOfFold(data.table, data.raw, data.y, data.weights, data.y, None, predict)
+    )
     assert set(list(rises)[:2]) == {"c7", "c333"}
     assert sum(calls) < 400 * 300 / 2

@@ -154,7 +154,11 @@ def test_pipelines_searches_and_clones():
         Regressor(stepps=5)
 
 
-@parametrize_with_checks([Regressor(**QUICK)])
+# As with scikit-learn's own networks, a repeated row changes the batches and a weight doesn't.
+UNEQUAL = {"check_sample_weight_equivalence_on_dense_data": "training is stochastic"}
+
+
+@parametrize_with_checks([Regressor(**QUICK)], expected_failed_checks=lambda _: UNEQUAL)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -9,6 +9,7 @@ import rowfit
 import train_dnn
 from conftest import fit, metrics, plan, table, wavy
 from rowfit.errors import Diverged, InputError
+from rowfit.model.aim import RMSE
 from rowfit.support.stats import rmse
 from rowfit.train import blending, ensemble, nearness
 from rowfit.train import plans as planning
@@ -105,9 +106,16 @@ def test_a_prediction_leans_on_a_rare_column_only_as_far_as_rows_support_it():
     assert model.predict(new).prediction.to_numpy() == pytest.approx(300, abs=60)
 
 
+def of_zeros(errors):
+    """As predictions of targets that are all 0."""
+    return RMSE, errors, np.zeros(len(errors)), np.ones(len(errors))
+
+
 def test_the_blend_weighs_independent_errors_by_their_precision():
     errors = np.random.default_rng(0).normal(0, [1, 2, 30], (200_000, 3))
-    assert blending.best_weights(errors, [0, 0, 0]) == pytest.approx([0.8, 0.2, 0], abs=0.005)
+    assert blending.best_weights(*of_zeros(errors), [0, 0, 0]) == pytest.approx(
+        [0.8, 0.2, 0], abs=0.005
+    )
 
 
 def test_the_blends_weights_are_the_constrained_least_squares_ones():
@@ -119,21 +127,21 @@ def test_the_blends_weights_are_the_constrained_least_squares_ones():
         bounds=[(0, 1)] * 4,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
     )
-    assert blending.best_weights(errors, [0] * 4) == pytest.approx(best.x, abs=1e-3)
+    assert blending.best_weights(*of_zeros(errors), [0] * 4) == pytest.approx(best.x, abs=1e-3)
 
 
 @pytest.mark.parametrize(("team", "expected"), [(0.999, [0, 1, 0]), (0.5, [1, 0, 0])])
 def test_the_line_stands_alone_unless_the_blend_beats_it_by_more_than_luck(team, expected):
     line = np.random.default_rng(0).normal(size=1000)
     errors = np.column_stack([team * line, line, 5 * line])
-    assert blending.choose_weights(errors, [False], 3) == pytest.approx(expected)
+    assert blending.choose_weights(*of_zeros(errors), [False], 3) == pytest.approx(expected)
 
 
 def test_a_gain_on_a_few_huge_errors_may_be_luck_but_the_same_gain_on_all_rows_is_not():
     line = np.random.default_rng(0).normal(size=1000)
     for spread, expected in ((1, 0), (np.where(np.arange(1000) < 10, 100, 1), 1)):
         errors = np.column_stack([0.95 * line * spread, line * spread, 500 * line])
-        assert (blending.choose_weights(errors, [False], 3)[1] == 1) == expected
+        assert (blending.choose_weights(*of_zeros(errors), [False], 3)[1] == 1) == expected
 
 
 def test_a_seed_reproduces_a_run():

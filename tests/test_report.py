@@ -121,7 +121,7 @@ def test_a_curve_follows_the_true_effect_and_stays_where_the_data_is():
         a, twin, is_q = x.T
         return a**2 + 5 * is_q + 1000 * (np.abs(a - twin) > 1.5), None  # wild where no row lies
 
-    held = OutOfFold(data.table, data.raw, data.y, data.y, None, predict)
+    held = OutOfFold(data.table, data.raw, data.y, data.weights, data.y, None, predict)
     curve, levels = importance.effects(data.encoder, held, ["a", "kind"])
     assert 1 < curve.at[0] < 1.3 and 8.7 < curve.at[-1] < 9
     assert np.diff(curve.change) == pytest.approx(np.diff(curve.at**2))

@@ -32,7 +32,8 @@ def check(model, rows):
 
 
 def held_out(y, prediction):
-    return HeldOut(pd.DataFrame({"target": y, "prediction": prediction, "cluster": range(len(y))}))
+    rows = pd.DataFrame({"target": y, "prediction": prediction, "cluster": range(len(y))})
+    return HeldOut(rows.assign(weight=1.0))
 
 
 def rmse(result):
@@ -143,7 +144,7 @@ def test_a_members_category_means_hold_nothing_of_the_fold_that_it_holds_out(sho
 
     def means(rows):
         plans, data = plan(data=rows, target="y", test_size=0)
-        training = TrainingSet(data, plans["sharp"])
+        training = TrainingSet(data, plans["sharp"], plans.aim)
         return training.inputs.means[..., 0], training.folds.trains
 
     before, trains = means(rows)
@@ -211,7 +212,7 @@ def test_skewed_errors_get_lopsided_intervals_that_cover_every_fifth(trainer):
 def test_the_doubt_of_an_rmse_covers_the_true_one(rows):
     rng = np.random.default_rng(0)
     ranges = np.array(
-        [held_out(np.zeros(rows), rng.normal(0, 3, rows)).rmse_range() for _ in range(2000)]
+        [held_out(np.zeros(rows), rng.normal(0, 3, rows)).score_range() for _ in range(2000)]
     )
     assert ((ranges[:, 0] < 3) & (ranges[:, 1] > 3)).mean() == pytest.approx(0.96, abs=0.025)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rowfit.explain import layers, units
-from rowfit.explain.findings import LINEAR_CURES, Finding, finding, score_finding
+from rowfit.explain.findings import LINEAR_CURES, Finding, finding, sentence
 from rowfit.prepare.columns import Date, Number
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.evidence import singled_out
@@ -18,24 +18,25 @@ from rowfit.support.stats import evenly, ranks, rmse, some_of, z_scores
 from rowfit.support.text import listed, number, quote
 from rowfit.train.ensemble import Ensemble
 from rowfit.train.history import History
-from rowfit.train.trials import Outcome
+from rowfit.train.outcome import Outcome
+from rowfit.train.scoring import Fit, HeldOut
 
-APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test RMSE
+APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test scores
 USUAL_RATE = 0.01
-POOR = 1.02  # times least squares' RMSE
-UNSTEADY = 0.02  # the usual change in RMSE from one pause to the next
+POOR = 1.02  # times the line's score
+UNSTEADY = 0.02  # the usual change in the score from one pause to the next
+SURE = 3.0  # standard errors
 EXACT = 0.999  # R²
 MOST_ROWS, MOST_NUMBERS = 10_000, 100  # that are searched for products and for other units
-DOMINANT = 0.9  # one row's share of the squared error
+DOMINANT = 0.9  # one row's share of the loss
 
 
 def of_network(
     outcome: Outcome[Ensemble], data: Dataset, exact: Solution, mean: float, line: float
 ) -> dict[str, str]:
-    """`exact` is least squares on the training rows. `mean` and `line` are validation RMSEs."""
-    score = outcome.scores["validation"].without_slips.rmse
-    of_training = _of_training(outcome.fit, score, mean, line)
-    return dict(chain(of_training, _of_scores(outcome, data), of_table(data, exact)))
+    """`exact` is least squares on the training rows. `mean` and `line` are validation scores."""
+    of_training = _of_training(outcome.fit, outcome.scores["validation"].without_slips, mean, line)
+    return _worded(outcome, of_training, _of_scores(outcome, data), of_table(data, exact))
 
 
 def of_line(
@@ -46,22 +47,38 @@ def of_line(
     epochs: int,
     mean: float,  # the leave-one-out RMSE of the mean
 ) -> dict[str, str]:
-    score = outcome.scores["validation"].without_slips.rmse
-    of_descent = _of_descent(data, exact, descended, epochs, score, mean)
-    return dict(chain(of_descent, _of_scores(outcome, data), of_table(data, exact)))
+    of_descent = _of_descent(outcome, data, exact, descended, epochs, mean)
+    return _worded(outcome, of_descent, _of_scores(outcome, data), of_table(data, exact))
 
 
-def _of_training(fit: Ensemble, score: float, mean: float, line: float) -> Iterator[Finding]:
+def _worded(outcome: Outcome[Any], *found: Iterator[Finding]) -> dict[str, str]:
+    return {kind: sentence(kind, evidence, outcome.model.aim) for kind, evidence in chain(*found)}
+
+
+def _against_one_number(fit: Fit, held: HeldOut, mean: float) -> Iterator[Finding]:
+    """Where most of a target is chance, as with claims, a small gain can still be a sure one."""
+    if held.score <= 0.98 * mean:
+        return
+    every, aim = fit.out_of_fold, held.aim
+    centre = np.full(len(every.y), aim.centre(every.y, every.weights))
+    gains = every.weights * (aim.losses(centre, every.y) - aim.losses(every.prediction, every.y))
+    is_sure = gains.mean() > SURE * gains.std() / len(gains) ** 0.5
+    if not (is_sure and held.rows.cluster.nunique() > len(held.y) / 2):  # Clusters are fewer rows.
+        yield finding("mean", score=number(held.score), baseline=number(mean))
+
+
+def _of_training(fit: Ensemble, held: HeldOut, mean: float, line: float) -> Iterator[Finding]:
     """A poor score has many signs, whose cures may clash. So only its likeliest cause is named."""
     team = fit.leader
     inputs = team.team.arguments(fit.training.inputs.take(evenly(team.watched, 1000)))
     if layers.mixes_rows(team.team.graph, inputs):
         yield finding("mixing")
     causes = chain(
-        _of_layers(team, inputs, min(team.validation_rmse) < max(line, mean / 2)),
+        _of_layers(team, inputs, min(team.validation_score) < max(line, mean / 2)),
         _of_overfitting(fit, min(mean, line)),
-        _of_progress(team, score, mean, line),
-        _of_rivals(fit, score, mean, line),
+        _of_progress(team, held.score, mean, line),
+        _against_one_number(fit, held, mean),
+        _against_the_line(fit, held.score, line),
     )
     yield from islice(causes, 1)
 
@@ -90,32 +107,38 @@ def _target_size(team: History, largest: float = 10) -> float | None:
 
 def _of_overfitting(fit: Ensemble, baseline: float) -> Iterator[Finding]:
     team, plan = fit.leader, fit.leader.plan
-    best = int(np.argmin(team.validation_rmse))
+    best = int(np.argmin(team.validation_score))
     # Keeping the best weights repairs a mild case, so then only a severe one is worth a word.
     limit = 1.25 if plan.keep_best else 1.1
-    rose = all(t.validation_rmse[-1] > limit * min(t.validation_rmse) for t in fit.histories)
+    rose = all(t.validation_score[-1] > limit * min(t.validation_score) for t in fit.histories)
     # It can also be over before the first pause, and then there are no good weights to keep.
     at_once = all(
-        t.train_rmse[0] < 0.7 * baseline < 0.7 * min(t.validation_rmse) for t in fit.histories
+        t.train_score[0] < 0.7 * baseline < 0.7 * min(t.validation_score) for t in fit.histories
     )
-    is_all_noise = baseline > 0.98 * fit.held_out.y.std() and fit.held_out.rmse < 1.02 * baseline
-    if (at_once or (rose and team.train_rmse[-1] < team.train_rmse[best])) and not is_all_noise:
+    is_all_noise = baseline > 0.98 * _flat_score(team) and fit.held_out.score < 1.02 * baseline
+    if (at_once or (rose and team.train_score[-1] < team.train_score[best])) and not is_all_noise:
         yield finding(
             "overfit",
             step=team.steps[best],
-            best=number(team.validation_rmse[best]),
-            last=number(team.validation_rmse[-1]),
-            training=number(team.train_rmse[-1]),
+            best=number(team.validation_score[best]),
+            last=number(team.validation_score[-1]),
+            training=number(team.train_score[-1]),
             kept="The best weights were kept, but less may do better. " if plan.keep_best else "",
             steps=max(1, team.steps[best] // 2),
         )
 
 
+def _flat_score(team: History) -> float:
+    """Of one number for all the rows that the team watched."""
+    training, rows = team.training, team.watched
+    return training.aim.flat_score(training.y[rows], training.weights[rows])
+
+
 def _of_progress(team: History, score: float, mean: float, line: float) -> Iterator[Finding]:
     """Whether the steps were too short, too long or too few."""
-    plan, y = team.plan, team.training.y
-    fitted = np.array(team.train_rmse)
-    curve = np.array(team.validation_rmse)
+    plan, flat = team.plan, _flat_score(team)
+    fitted = np.array(team.train_score)
+    curve = np.array(team.validation_score)
     is_poor = score > POOR * line and not plan.least_squares  # A blend loses to it only by chance.
     if is_poor and (size := _target_size(team, largest=1000)):
         yield finding("target", size=number(size, 3))
@@ -125,7 +148,7 @@ def _of_progress(team: History, score: float, mean: float, line: float) -> Itera
         return  # It has got about as far as a straight line can.
 
     could_do_better = line < 0.9 * mean or score > POOR * mean
-    barely_learned = fitted[-1] > 0.95 * y[team.watched].std() and could_do_better
+    barely_learned = fitted[-1] > 0.95 * flat and could_do_better
     if barely_learned and (moves <= 0).mean() > 0.9:
         cure = f"--steps {10 * team.steps[-1]}"
         if plan.learning_rate < USUAL_RATE / 2:
@@ -135,38 +158,44 @@ def _of_progress(team: History, score: float, mean: float, line: float) -> Itera
     # A falling learning rate flattens the end of any curve, so then look further back.
     since = max(0, int(len(curve) * (0.75 if plan.schedule == "constant" else 0.6)) - 1)
     gain = 1 - curve[-1] / (curve[: since + 1].min() or 1)
-    worth_it = curve[-1] > 0.1 * y.std()  # A noiseless table improves for ever.
+    worth_it = curve[-1] > 0.1 * flat  # A noiseless table improves for ever.
     _, middle, last = np.array_split(curve, 3)
     is_falling = len(last) and last.mean() < (1 - max(0.01, 2 * jump)) * middle.mean()
     if (gain > 0.1 and worth_it and curve[-1] < 1.01 * curve.min()) or (is_poor and is_falling):
-        evidence = f"the held-out RMSE was still falling at step {team.steps[-1]:,}"
+        measure = team.training.aim.name
+        evidence = f"the held-out {measure} was still falling at step {team.steps[-1]:,}"
         yield finding("improving", evidence=evidence, what="steps", more=10 * team.steps[-1])
     if is_poor and jump > UNSTEADY:
         yield finding("unsteady", jump=jump, rate=plan.learning_rate / 10)
 
 
-def _of_rivals(fit: Ensemble, score: float, mean: float, line: float) -> Iterator[Finding]:
+def _against_the_line(fit: Ensemble, score: float, line: float) -> Iterator[Finding]:
     """Nothing went wrong in training, but the network may still have gained nothing."""
-    if score > 0.98 * mean:
-        yield score_finding("mean", score, mean)
-    if score > 0.99 * line or fit.weights.get("ridge regression", 0) > 0.8:
+    is_a_line = fit.weights.get("ridge regression", 0) > 0.8
+    if score > 0.99 * line or (is_a_line and score > 0.9 * line):  # Its history may do better.
         plan = fit.leader.plan
         kind = "blended" if plan.least_squares else "plain"
+        if plan.least_squares and not fit.model.aim.is_rmse:
+            kind = "aimed"
         if set(plan.activation) == {"none"}:
             kind = "no activation"
         yield finding("linear", score=number(score), baseline=number(line), cure=LINEAR_CURES[kind])
 
 
 def _of_descent(
-    data: Dataset, exact: Solution, descended: np.ndarray, epochs: int, score: float, mean: float
+    outcome: Outcome[Any],
+    data: Dataset,
+    exact: Solution,
+    descended: np.ndarray,
+    epochs: int,
+    mean: float,
 ) -> Iterator[Finding]:
     tied = [data.encoder.features[j].name for j in np.flatnonzero(exact.collinear())]
     if len(exact.theta) > exact.rows:
         yield finding("wide", count=len(exact.theta), rows=exact.rows)
     elif tied:
         yield finding("collinear", names=listed(tied, 12))
-    if score > 0.98 * mean:
-        yield score_finding("mean", score, mean)
+    yield from _against_one_number(outcome.fit, outcome.scores["validation"].without_slips, mean)
     flat = np.append(exact.theta[0], 0 * exact.theta[1:])
     reached, best, spread = np.sqrt([exact.mse(theta) for theta in (descended, exact.theta, flat)])
     if reached > 1.01 * best + 0.001 * spread:
@@ -182,17 +211,17 @@ def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
     forward = outcome.trials.get("forward") if data.request.time_column else None
     is_explained = forward and forward.is_clearly_worse  # The test rows lie further ahead.
     if test and not is_explained and validation.rmse + test.rmse > 1e-6 * data.y.std():
-        lower, higher = sorted((validation, test), key=lambda part: part.rmse)
-        beyond_doubt = lower.rmse_range()[1] < higher.rmse_range()[0]
-        if higher.rmse > (APART_BEYOND_DOUBT if beyond_doubt else APART) * lower.rmse:
-            worst = (higher.errors**2).max() / (higher.errors**2).sum()
-            scores = {"validation": number(validation.rmse), "test": number(test.rmse)}
+        lower, higher = sorted((validation, test), key=lambda part: part.score)
+        beyond_doubt = lower.score_range()[1] < higher.score_range()[0]
+        if higher.score > (APART_BEYOND_DOUBT if beyond_doubt else APART) * lower.score:
+            worst = higher.losses.max() / higher.losses.sum()
+            scores = {"validation": number(validation.score), "test": number(test.score)}
             yield finding("apart", **scores, rows=len(higher.y), worst=worst)
     for part in parts.values():
-        squares = part.errors**2
-        if len(squares) >= 50 and squares.max() > DOMINANT * squares.sum() > 1e-9 * part.y.var():
-            row = squares.argmax()
-            share = squares.max() / squares.sum()
+        losses = part.losses
+        if len(losses) >= 50 and losses.max() > DOMINANT * losses.sum() > 1e-9 * part.y.var():
+            row = losses.argmax()
+            share = losses.max() / losses.sum()
             actual = f"{part.y[row]:.10g}"
             predicted = number(part.prediction[row])
             yield finding("dominant", share=share, actual=actual, predicted=predicted)
@@ -200,8 +229,8 @@ def _of_scores(outcome: Outcome[Any], data: Dataset) -> Iterator[Finding]:
         if trial.is_clearly_worse:
             tried = trial.held_out.without_slips
             usual = trial.usual.without_slips
-            figures = {"score": number(tried.rmse), "usual": number(usual.rmse)}
-            bias = number(tried.errors.mean(), 3)
+            figures = {"score": number(tried.score), "usual": number(usual.score)}
+            bias = number(tried.bias, 3)
             yield finding(name, column=trial.column, bias=bias, **figures)
     if outcome.failed:
         yield finding("untried", reason=outcome.failed[0])

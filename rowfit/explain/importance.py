@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from rowfit.model.aim import RMSE, Aim
 from rowfit.prepare import mixing
 from rowfit.prepare.columns import Category, Date
 from rowfit.prepare.encoder import Encoder
-from rowfit.support.stats import rmse, sample
+from rowfit.support.stats import sample
 from rowfit.train.calibration import OutOfFold
 
 MOST_SHUFFLES, KEPT_BUNDLES = 40, 8
@@ -23,21 +24,22 @@ TAIL = 0.02  # of the rows lie beyond each end of a curve
 Moved = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def importance(encoder: Encoder, held: OutOfFold) -> dict[str, float]:
-    """How far the RMSE rises when one of the table's columns is shuffled."""
+def importance(encoder: Encoder, held: OutOfFold, aim: Aim = RMSE) -> dict[str, float]:
+    """How far the score rises when one of the table's columns is shuffled."""
     rng = np.random.default_rng(0)
     names = list(mixing.originals(encoder))
     count = SHUFFLED_IN_ALL // min(len(names), MOST_SHUFFLES)
     count = np.clip(count, FEWEST_SHUFFLED, MOST_SHUFFLED)
     count = min(count, max(FEWEST_SHUFFLED // 5, MOST_CELLS // held.raw.shape[1]))
     places = np.resize(rng.permutation(len(held.y)), count)
-    raw, y = held.raw[places], held.y[places]
-    usual = rmse(held.retry(raw, places)[0] - y)
+    raw = held.raw[places]
+    score = partial(aim.score, y=held.y[places], weights=held.weights[places])
+    usual = score(held.retry(raw, places)[0])
 
     def rises(bundles: list[list[str]]) -> np.ndarray:
         copies = [mixing.swap(encoder, raw, rng.permutation(raw), bundle) for bundle in bundles]
         predictions, _ = held.retry(np.concatenate(copies), np.tile(places, len(bundles)))
-        return np.array([rmse(own - y) - usual for own in predictions.reshape(len(bundles), -1)])
+        return np.array([score(own) - usual for own in predictions.reshape(len(bundles), -1)])
 
     while len(names) > MOST_SHUFFLES:  # A wide table is narrowed down in bundles first.
         bundles = [names[start::MOST_SHUFFLES] for start in range(MOST_SHUFFLES)]
@@ -58,6 +60,7 @@ class Effect:
     name: str
     at: np.ndarray  # numbers or levels
     change: np.ndarray  # in the prediction, from its average
+    levels: int = 0  # how many the column has, if it is shown by them
 
 
 def effects(encoder: Encoder, held: OutOfFold, names: Iterable[str]) -> list[Effect]:
@@ -78,13 +81,15 @@ def effects(encoder: Encoder, held: OutOfFold, names: Iterable[str]) -> list[Eff
     for name in list(names)[:MOST_EFFECTS]:
         column = encoder.column(name)
         values = encoder.shown(name, table, raw)
+        levels = 0
         if isinstance(column, Category) and column.has_flags:
+            levels = len(column.levels)
             labels = np.array([column.spell(code) for code in values], object)
             at, change = _by_level(labels, partial(moved, name))
         else:
             at, change = _accumulated(values, partial(moved, name))
         if len(at) > 1:
-            found.append(Effect(name, at, change))
+            found.append(Effect(name, at, change, levels))
     return found
 
 

@@ -1,19 +1,22 @@
 """What a run records: its settings for config.json, and its scores for metrics.json."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rowfit.model.aim import RMSE, Aim
 from rowfit.prepare.dataset import Dataset
 from rowfit.support import least_squares
 from rowfit.support.lazy import special
 from rowfit.support.least_squares import Solution
-from rowfit.support.stats import rmse
+from rowfit.train import rivals
 from rowfit.train.ensemble import Ensemble
+from rowfit.train.forecasting import LEAST_RATE
+from rowfit.train.outcome import Outcome
 from rowfit.train.plans import Plan
 from rowfit.train.scoring import CONFIDENCE, HeldOut
-from rowfit.train.trials import Outcome
 
 Values = dict[str, Any]
 
@@ -37,6 +40,7 @@ def of_network(outcome: Outcome[Ensemble], data: Dataset, interrupted: bool) -> 
         "test_rmse": np.nan,
         **_of_any(outcome, data, "validation"),
         "train_rmse": outcome.fit.train_rmse,
+        "train_score": outcome.fit.train_score,
         "fit_seconds": outcome.seconds,
         "blend": outcome.fit.weights,
         "interrupted": interrupted,
@@ -64,12 +68,21 @@ def of_line(
 def _of_any(outcome: Outcome[Any], data: Dataset, validation: str) -> Values:
     """Each set of held-out rows gives NAME_rmse, NAME_mae and so on."""
     figures: Values = {"table": data.request.table_name, "target": data.encoder.target}
+    figures["measure"] = outcome.model.measure
+    if series := outcome.series:
+        figures |= {
+            "series": series.names,
+            "spacing": series.spacing.spell(1),
+            "season": series.season,
+        }
     for name, held in reported(outcome, data).items():
         name = validation if name == "validation" else name
         figures |= {f"{name}_{kind}": value for kind, value in held.figures().items()}
         if held.has_slips:
             clean = held.without_slips.figures()
             figures |= {f"{name}_without_slips_{kind}": value for kind, value in clean.items()}
+    if outcome.starts:
+        figures["forward_starts"] = outcome.starts
     extremes = [vars(extreme) for extreme in data.extremes]
     return figures | {"target_range": outcome.model.limits, "extremes": extremes}
 
@@ -83,16 +96,61 @@ def reported(outcome: Outcome[Any], data: Dataset) -> dict[str, HeldOut]:
     return named
 
 
-def baselines(data: Dataset) -> tuple[dict[str, list[float]], Solution]:
-    """Training, validation and test RMSE of two simple models, both fitted on the training rows."""
-    split = data.split
-    line = least_squares.solve(data.raw[split.train], data.y[split.train])
-    errors = {
-        "least squares": least_squares.predict(line.in_raw_units(), data.raw) - data.y,
-        "predicting the mean": data.y[split.train].mean() - data.y,
+@dataclass(frozen=True)
+class Baseline:
+    """A simpler way to predict, fitted on the training rows. Its scores are by part, or NaN."""
+
+    name: str
+    scores: dict[str, float]
+    rmse: float  # on the validation rows
+
+    @property
+    def score(self) -> float:
+        return self.scores["validation"]
+
+
+def baselines(outcome: Outcome[Any], data: Dataset) -> tuple[dict[str, Baseline], Solution]:
+    """The mean, the line and any seasonal rule, on the rows that the model was scored on.
+
+    And least squares on the training rows.
+    """
+    aim, train = outcome.model.aim, data.split.train
+    raw, y, weights = data.raw[train], data.y[train], data.weights[train]
+    exact = least_squares.solve(raw, y, weights=weights)
+    coefficients = rivals.aimed(aim, exact, raw, y, weights)
+    line = rivals.as_line("", coefficients[None], aim, y)
+    straight = line.in_target_units(least_squares.predict(coefficients, data.raw))
+    factor, shift = aim.correction(straight[train], y, weights)
+
+    parts = {name: held.without_slips.rows for name, held in outcome.scores.items()}
+    parts = {name: rows[rows.index >= 0] for name, rows in parts.items()}
+    places = {name: rows.index.to_numpy() for name, rows in parts.items()}
+    places["train"] = np.flatnonzero(train & ~data.has_slip)
+
+    def scored(name: str, prediction: np.ndarray) -> Baseline:
+        def by(aim: Aim, rows: np.ndarray) -> float:
+            return aim.score(prediction[rows], data.y[rows], data.weights[rows])
+
+        scores = {part: by(aim, rows) for part, rows in places.items()}
+        return Baseline(name, scores, by(RMSE, places["validation"]))
+
+    found = {
+        "linear": scored(aim.line_name, factor * straight + shift),
+        "mean": scored(
+            f"predicting {aim.centre_name}", np.full(len(data.y), aim.centre(y, weights))
+        ),
     }
-    parts = [rows & ~data.has_slip for rows in (split.train, split.validation, split.test)]
-    return {name: [rmse(own[rows]) for rows in parts] for name, own in errors.items()}, line
+    if outcome.series and "seasonal" in parts["validation"]:
+        rule = np.full(len(data.y), np.nan)
+        for name, rows in parts.items():
+            rule[places[name]] = rows.get("seasonal", np.nan)
+        if aim.is_poisson:  # It would pay without end for a count that it called impossible.
+            rule = np.maximum(rule, LEAST_RATE * np.average(y, weights=weights))
+        elif not aim.is_rmse:  # It gets the shift that the model's own history has had.
+            rows = places["validation"]
+            rule += aim.correction(rule[rows], data.y[rows], data.weights[rows])[1]
+        found["seasonal"] = scored(outcome.series.rule_name, rule)
+    return found, exact
 
 
 def inference(exact: Solution, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:

@@ -39,6 +39,10 @@ def explain(model: Model, table: Table) -> pd.DataFrame:
     is_cut = (end != start + way) | (baseline != start)
     shares *= np.divide(end - baseline, way, out=np.ones_like(way), where=is_cut & (way != 0))
     names = list(mixing.originals(model.encoder))
+    if model.forecast:  # What the series' own history adds is a share of its own.
+        prediction = model.predict_table(table)[0]["prediction"]
+        shares = np.column_stack([shares, prediction - end[:, 0]])
+        names.append(files.free_name("recent history", names))
     values = np.column_stack([np.full(len(raw), baseline), shares])
     return pd.DataFrame(values, columns=[files.free_name("baseline", names), *names])
 

@@ -14,7 +14,7 @@ from rowfit.prepare.columns import Category, Date, TimeOfDay
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
 from rowfit.support.stats import bin_edges, bin_rows, ranks, rmse
-from rowfit.train.trials import Outcome
+from rowfit.train.outcome import Outcome
 
 MOST_COLUMNS, LEAST_ROWS, RANGES = 60, 20, 5
 CHANCE = 0.05  # that any segment is named, where all are alike
@@ -55,12 +55,18 @@ def coverage_by_fifth(held: pd.DataFrame) -> list[list[float]]:
     ]
 
 
-def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[Segment]:
-    """The levels and ranges whose error or bias is large beyond chance, the worst first."""
+def segments(
+    held: pd.DataFrame, data: Dataset, leading: Iterable[str], of_mean: bool = True
+) -> list[Segment]:
+    """The levels and ranges whose error or bias is large beyond chance, the worst first.
+
+    Only a prediction `of_mean` should have no bias.
+    """
     rows = held.index.to_numpy()
     table = data.table.take(rows)
     raw = data.raw[rows]
     errors = (held.prediction - held.target).to_numpy()
+    weights = data.weights[rows] / data.weights[rows].mean()
     names = list(dict.fromkeys([*leading, *mixing.originals(data.encoder)]))[:MOST_COLUMNS]
     shown = {name: data.encoder.shown(name, table, raw) for name in names}
     cuts = [cut for name, values in shown.items() for cut in _cuts(data.encoder, name, values)]
@@ -68,14 +74,15 @@ def segments(held: pd.DataFrame, data: Dataset, leading: Iterable[str]) -> list[
     if not cuts or rmse(errors) <= 1e-6 * held.target.std():
         return []
     surprise = NormalDist().inv_cdf(1 - CHANCE / (3 * len(cuts)))  # Bonferroni, for three tails
-    sizes = ranks(np.abs(errors))
-    overall = rmse(errors)
+    sizes = ranks(weights * errors**2)
+    overall = rmse(errors, weights)
     found = []
     for label, rows in cuts:
-        own = rmse(errors[rows])
-        bias = float(errors[rows].mean())
+        own = rmse(errors[rows], weights[rows])
+        bias = float(np.average(errors[rows], weights=weights[rows]))
         is_worse = own > WORSE * overall and _z(sizes, rows) > surprise
-        is_biased = abs(bias) > BIASED * overall and np.sign(bias) * _z(errors, rows) > surprise
+        leans = np.sign(bias) * _z(weights * errors, rows) > surprise
+        is_biased = of_mean and abs(bias) > BIASED * overall and leans
         if is_worse or is_biased:
             found.append(Segment(label, int(rows.sum()), own, bias, is_worse, bool(is_biased)))
     return sorted(found, key=lambda segment: -segment.rmse)

@@ -17,6 +17,7 @@ class Line:
     name: str
     coefficients: np.ndarray  # [members or 1, 1 + features]: the intercept, then the slopes
     of_log: bool = False  # whether it gives the log of the target
+    largest_log: float = LARGEST_LOG
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         intercepts = self.coefficients[:, :1]
@@ -27,7 +28,7 @@ class Line:
         return self.in_target_units(each)
 
     def in_target_units(self, values: np.ndarray) -> np.ndarray:
-        return np.exp(values.clip(None, LARGEST_LOG)) if self.of_log else values
+        return np.exp(values.clip(-LARGEST_LOG, self.largest_log)) if self.of_log else values
 
 
 @dataclass(frozen=True)

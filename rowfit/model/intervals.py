@@ -106,7 +106,7 @@ class Intervals:
         relative = errors / sizes * np.where(at_limit, PAST_A_LIMIT, 1)
         bands = bin_rows(prediction, min(len(y) // BAND_ROWS, MOST_BANDS))
         kept = min(MOST_SCORES, len(bands[-1]))
-        scores = optimism * np.array([_thin(relative[rows], kept) for rows in bands])
+        scores = optimism * np.array([thin(relative[rows], kept) for rows in bands])
         middles = np.array([np.median(prediction[rows]) for rows in bands])
         return Intervals(overall, middles, scores), sizes
 
@@ -165,6 +165,6 @@ def check_coverage(coverage: float) -> None:
     require(0 < coverage < 1, f"--coverage lies between 0 and 1, such as 0.9; not {coverage:g}.")
 
 
-def _thin(scores: np.ndarray, count: int) -> np.ndarray:
+def thin(scores: np.ndarray, count: int) -> np.ndarray:
     """Sorted, and evenly thinned so that a large table's model stays small."""
     return np.sort(scores)[np.linspace(0, len(scores) - 1, count).round().astype(int)]

@@ -6,17 +6,20 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rowfit.errors import Caution, InputError, require
 from rowfit.model import unfamiliar
+from rowfit.model.aim import RMSE, Aim
 from rowfit.model.blend import Blend
+from rowfit.model.forecast import Estimate, Forecast
 from rowfit.model.inputs import Drift, Preprocessor
 from rowfit.model.intervals import Intervals, check_coverage, covariates
 from rowfit.model.neighbours import StoredRows
+from rowfit.model.spread import Spread
 from rowfit.model.unfamiliar import Unfamiliar, Widening
 from rowfit.prepare.encoder import Encoder
 from rowfit.support.host import in_chunks
@@ -26,15 +29,6 @@ from rowfit.table.layout import frames
 COVERAGE = 0.9
 ROUNDING = 1e-12  # Even an exact fit is off by so much.
 Columns = dict[str, np.ndarray]  # prediction, lower and upper
-
-
-class Estimate(NamedTuple):
-    """What a model makes of some rows, before its limits and any widening. Each is [rows]."""
-
-    prediction: np.ndarray
-    below: np.ndarray  # how far the bounds lie from it
-    above: np.ndarray
-    size: np.ndarray  # of its usual error
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,6 +42,12 @@ class PointModel:
     # For each limit: whether the targets merely happened not to cross it
     guessed: list[bool] = field(default_factory=lambda: [False, False])
     drift: Drift | None = None
+    aim: Aim = RMSE
+
+    @property
+    def measure(self) -> str:
+        """The name of its score."""
+        return f"weighted {self.aim.name}" if self.encoder.weight else self.aim.name
 
     def by_member(
         self, raw: np.ndarray, shown: np.ndarray | None = None
@@ -77,6 +77,8 @@ class Model(PointModel):
     widening: Widening
     background: np.ndarray  # made-up raw rows, against which a prediction is explained
     stored: StoredRows | None = None  # if it has neighbours
+    forecast: Forecast | None = None  # if it follows series
+    spreads: dict[str, Spread] = field(default_factory=dict)  # of training's columns
 
     def predict(
         self, rows: Any, coverage: float = COVERAGE, cautions: bool = False
@@ -133,9 +135,12 @@ class Model(PointModel):
     def finish(
         self, table: Table, raw: np.ndarray, estimate: Estimate, coverage: float = COVERAGE
     ) -> tuple[Columns, list[Unfamiliar]]:
-        """Widen and limit the rows' `estimate`. Every prediction and every score ends here."""
+        """Add any history, then widen and limit. Every prediction and every score ends here."""
         found = unfamiliar.find(self.encoder, table)
-        excess = self.widening.excess(self.encoder, table, raw, found)
+        followed = np.zeros(len(table), bool)
+        if self.forecast:
+            estimate, followed = self.forecast.follow(table, estimate, coverage)
+        excess = self.widening.excess(self.encoder, table, raw, found, followed)
         further = self.widening.half_width(excess, estimate.size, coverage)
         unlimited = estimate.prediction
         prediction = self.limited(unlimited)
@@ -149,6 +154,8 @@ class Model(PointModel):
         upper = np.where(rises, unlimited + above, self.limited(prediction + above))
         if (falls | rises).any():
             found.append(Unfamiliar(self.encoder.target, "held at its limit", falls | rises))
+        if self.widening.horizon:
+            found += self.widening.horizon.new_seasons(table)
         cautions = [cells for cells in found if not cells.is_usual]
         return {"prediction": prediction, "lower": lower, "upper": upper}, cautions
 

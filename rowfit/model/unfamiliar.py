@@ -5,13 +5,14 @@ rows, in units of the row's usual error. Excesses add as independent errors do, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 
 import numpy as np
 
 from rowfit.prepare.columns import Category
 from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.series import months
 from rowfit.support.text import listed
 from rowfit.table import Table
 
@@ -85,6 +86,15 @@ class Horizon:
     end: float
     squares: list[float]  # excess² = a + b × ahead + c × ahead²
     furthest: float = 1.0  # ahead that was measured. From there on, errors add up as a random walk.
+    new_months: list[int] = field(default_factory=list)  # from 0: those that training hardly saw
+
+    def new_seasons(self, table: Table) -> list[Unfamiliar]:
+        if not (self.column and self.new_months):
+            return []
+        days = np.nan_to_num(table.values[self.column], nan=self.end)
+        rows = np.isin(months(days) % 12, self.new_months) & (days > self.end)
+        problem = "in a season that training hardly saw"
+        return [Unfamiliar(self.column, problem, rows)] if rows.any() else []
 
     def excess(self, table: Table) -> np.ndarray:
         if not self.column:
@@ -129,11 +139,16 @@ class Widening:
         return NormalDist().inv_cdf((1 + coverage) / 2) * excess * self.unit(sizes)
 
     def excess(
-        self, encoder: Encoder, table: Table, raw: np.ndarray, found: Sequence[Unfamiliar]
+        self,
+        encoder: Encoder,
+        table: Table,
+        raw: np.ndarray,
+        found: Sequence[Unfamiliar],
+        followed: np.ndarray,  # the rows whose interval is a forecast's already
     ) -> np.ndarray:
         excess = self._of_cells(found, len(table))
         if self.horizon:
-            excess = np.hypot(excess, self.horizon.excess(table))
+            excess = np.hypot(excess, self.horizon.excess(table) * ~followed)
         if self.entities:
             is_new = self.entities.are_new(encoder.fingerprints(raw, self.entities.columns))
             excess = np.hypot(excess, self.entities.excess * is_new)

@@ -57,13 +57,15 @@ def read(request: Request) -> tuple[Table, Choice]:
     """The columns that are needed, for the rows that have a target."""
     sheet = request.open(request.data)
     choice = choose(sheet, request)
-    needed = {request.target, request.time_column, request.group_column}
+    needed = {request.target, request.time_column, request.group_column, request.weight_column}
     needed.update(*map(choice.sources, choice.candidates))
     used = [name for name in sheet.cells if name in needed]
     sheet = replace(sheet, cells=sheet.cells[used])
     table = Table.infer(sheet, request.flags, choice.as_text, request.target)
     _check_kinds(table, choice)
     table = _with_a_target(table, request.target)
+    if request.weight_column:
+        table = with_a_weight(table, request.weight_column)
     if request.time_column:
         _check_times(table, request.time_column)
     return table, choice
@@ -78,6 +80,10 @@ def choose(sheet: Sheet, request: Request) -> Choice:
     require(target not in splitters, "A split by the target would not be fair.")
     derived = request.derived(names)
     insisted = {*features, *request.categorical, *request.text}
+    require(
+        request.weight_column not in (target, *insisted, *filter(None, splitters)),
+        f"--weight-column {request.weight_column!r} can't have a second role. Copy the column.",
+    )
     as_text = {*request.categorical, *request.text, *filter(None, [request.group_column])}
 
     candidates = []
@@ -87,7 +93,9 @@ def choose(sheet: Sheet, request: Request) -> Choice:
             continue
         is_free = name not in derived and name not in insisted and name != request.time_column
         role = identifier_role(name, sheet.cells) if is_free else None
-        if name in request.drop or (features and name not in features):
+        if name == request.weight_column:
+            left_out[name] = "it weighs the rows"
+        elif name in request.drop or (features and name not in features):
             left_out[name] = "as asked"
         elif name == request.group_column and name not in insisted:
             left_out[name] = "it names the groups"
@@ -158,3 +166,18 @@ def _with_a_target(table: Table, target: str) -> Table:
         return table
     note = f"Left out {(~known).sum():,} row(s) with no {target}."
     return replace(table.take(known), notes=[*table.notes, note])
+
+
+def with_a_weight(table: Table, name: str) -> Table:
+    """A row that weighs 0 has no say in anything, so it goes."""
+    weights = table.values[name]
+    needs = f"The weights in {name!r} must be numbers, 0 or more"
+    require(table.kinds[name] == "number", f"{needs}, and they are not numbers.")
+    if len(bad := np.flatnonzero(~(weights >= 0))):
+        what = "is blank or unreadable" if np.isnan(weights[bad[0]]) else "is negative"
+        raise InputError(f"{needs}, and that of {table.line_word} {table.lines[bad[0]]} {what}.")
+    require(weights.any(), f"Every weight in {name!r} is zero.")
+    if weights.all():
+        return table
+    note = f"Left out {(weights == 0).sum():,} row(s) whose {name} is 0."
+    return replace(table.take(weights > 0), notes=[*table.notes, note])

@@ -208,7 +208,7 @@ class Category:
         counts = pd.Series(values[self.name]).value_counts().sort_index()
         counts = counts.sort_values(ascending=False, kind="stable")
         # A rare spelling of a common level is a slip. Two common ones, like aa and Aa, both stay.
-        usual = counts.groupby(counts.index.map(_loosely)).transform("max")
+        usual = counts.groupby(counts.index.map(loosely)).transform("max")
         counts = counts[(counts == usual) | (counts > np.maximum(1, usual / 10))]
         many = len(counts) > MAX_LEVELS
         flagged = int((counts >= (max(COMMON, len(target) / 100) if many else 2)).sum())
@@ -263,14 +263,14 @@ class Category:
         exact = self._exact
         if all(label in exact for label in distinct):
             return np.array([exact[label] for label in distinct], dtype=int)[rows]
-        loose = {_loosely(level): code for level, code in reversed(exact.items())}
+        loose = {loosely(level): code for level, code in reversed(exact.items())}
         truths = {truth_of(level): code for level, code in exact.items() if level}
         if truths.keys() == {"True", "False"} and len(exact.keys() - {""}) == 2:
-            loose = {x: truths[truth_of(x)] for x in map(_loosely, distinct) if truth_of(x)} | loose
+            loose = {x: truths[truth_of(x)] for x in map(loosely, distinct) if truth_of(x)} | loose
         # pandas turns None and NA into blanks, so a blank may well have been one of those.
         if len(swallowed := exact.keys() & PANDAS_BLANKS) == 1:
             loose.setdefault("", exact[swallowed.pop()])
-        return np.array([exact.get(x, loose.get(_loosely(x), -1)) for x in distinct])[rows]
+        return np.array([exact.get(x, loose.get(loosely(x), -1)) for x in distinct])[rows]
 
     def expand(self, values: Values) -> Iterator[Part]:
         codes = self.codes(values)
@@ -307,7 +307,7 @@ def _cycle(days: np.ndarray, cycle: str) -> Iterator[Part]:
     yield Part(f" (cos of {cycle})", "cycle", np.cos(angle).round(9))
 
 
-def _loosely(label: str) -> str:
+def loosely(label: str) -> str:
     """A spreadsheet or a typist may change case, drop leading zeros or add a full stop."""
     return label.lstrip("0") or "0" if label.isdecimal() else label.casefold().rstrip(".")
 

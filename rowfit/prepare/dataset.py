@@ -8,7 +8,7 @@ import numpy as np
 
 from rowfit.errors import InputError, require
 from rowfit.prepare import groups
-from rowfit.prepare.choosing import Choice
+from rowfit.prepare.choosing import Choice, with_a_weight
 from rowfit.prepare.columns import Date
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.request import Request
@@ -76,6 +76,11 @@ class Dataset(Rows):
         """[rows], in the target's own units."""
         return self.table.values[self.encoder.target]
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """[rows]: how much each counts."""
+        return self.encoder.weights(self.table)
+
     @property
     def own_rows(self) -> np.ndarray:
         """All but those from --test-data."""
@@ -141,14 +146,16 @@ def with_test_file(
     try:
         test = encoder.read(sheet, request.flags)
         require(encoder.target in test.values, f"There is no column {encoder.target!r}.")
+        known = ~np.isnan(test.values[encoder.target])
+        require(known.any(), "No row has a target.")
+        if not known.all():
+            where = f"{test.line_word} {listed(test.lines[~known], 3)}"
+            note = f"Left out {(~known).sum():,} row(s) with no target ({where})."
+            test = replace(test.take(known), notes=[*test.notes, note])
+        if encoder.weight in test.values:
+            test = with_a_weight(test, request.weight_column)
     except InputError as error:
         raise InputError(f"In {name}: {error}") from None
-    known = ~np.isnan(test.values[encoder.target])
-    require(known.any(), f"No row of {name} has a target.")
-    notes = list(test.notes)
-    if not known.all():
-        where = f"{test.line_word} {listed(test.lines[~known], 3)}"
-        notes.append(f"Left out {(~known).sum():,} row(s) with no target ({where}).")
-    table = replace(table, notes=table.notes + [f"{name}: {note}" for note in notes])
-    tested = Split(np.full(known.sum(), TEST), np.full(known.sum(), -1))
-    return table.append(test.take(known)), split.append(tested)
+    table = replace(table, notes=table.notes + [f"{name}: {note}" for note in test.notes])
+    tested = Split(np.full(len(test), TEST), np.full(len(test), -1))
+    return table.append(test), split.append(tested)

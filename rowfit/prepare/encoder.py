@@ -54,6 +54,7 @@ class Encoder:
     left_out: dict[str, str]  # the other columns, each with the reason
     # For a new level of a category: its mean as an intercept and a slope for each feature
     guesses: dict[str, list[float]] = field(default_factory=dict)
+    weight: str | None = None  # the column of weights. Like the target, new rows may lack it.
 
     @staticmethod
     def fit(table: Table, rows: np.ndarray, choice: Choice, request: Request) -> "Encoder":
@@ -90,12 +91,21 @@ class Encoder:
         reasons = listed(f"{name} ({why})" for name, why in left_out.items())
         require(used, f"No column is left to predict {choice.target!r} from. {reasons}".strip())
 
-        needed = {choice.target, *(name for column in used for name in column.sources)}
+        weight = request.weight_column
+        needed = {choice.target, weight, *(name for column in used for name in column.sources)}
         kinds = {name: kind for name, kind in table.kinds.items() if name in needed}
         readings = {name: table.readings[name] for name in kinds}
         for name in (name for name, kind in kinds.items() if kind == "number"):
             readings[name] = replace(readings[name], small=is_small(table.values[name][rows]))
-        return Encoder(choice.target, used, features, kinds, readings, choice.positions, left_out)
+        return Encoder(
+            choice.target, used, features, kinds, readings, choice.positions, left_out, {}, weight
+        )
+
+    def weights(self, table: Table) -> np.ndarray:
+        """[rows]. They are 1 where the table has none."""
+        if self.weight is None or self.weight not in table.values:
+            return np.ones(len(table))
+        return np.nan_to_num(table.values[self.weight], nan=1.0)
 
     def transform(self, table: Table) -> np.ndarray:
         """The raw matrix [rows, features]: numbers in their own units, with blanks filled."""
@@ -189,7 +199,7 @@ class Encoder:
 
     @property
     def inputs(self) -> list[str]:
-        return [name for name in self.kinds if name != self.target]
+        return [name for name in self.kinds if name not in (self.target, self.weight)]
 
     @property
     def expected_names(self) -> list[str]:
@@ -209,8 +219,9 @@ class Encoder:
         """Which of a new table's columns is which of ours. Those that it lacks are left out."""
         if self.positions:
             untargeted = [name for name in self.positions if name != self.target]
-            ours = untargeted if len(names) == len(untargeted) else self.positions
-            return dict(zip(ours, names, strict=True)) if len(ours) == len(names) else {}
+            unweighted = [name for name in untargeted if name != self.weight]
+            ways = {len(ours): ours for ours in (self.positions, untargeted, unweighted)}
+            return dict(zip(ways.get(len(names), []), names, strict=False))
         found = {name: name for name in self.kinds.keys() & set(names)}
         if len(found) < len(self.kinds) and len(found) < len(names):
             spare = {name_key(name): name for name in names if name not in found}

@@ -63,6 +63,9 @@ def _check_values(request: Request) -> None:
     require(request.split_seed >= 0, "--split-seed must be 0 or more.")
     both = request.time_column and request.group_column
     require(not both, "Split by --time-column or by --group-column, not both.")
+    if request.horizon is not None:
+        require(request.time_column, "--horizon counts steps in time, so it needs --time-column.")
+        require(request.horizon >= 1, "--horizon must be 1 or more.")
     parse_method(request.scaling)
     limits = request.target_range or (0, 1)
     require(len(limits) == 2 and limits[0] < limits[1], "--target-range takes LOW and HIGH.")
@@ -70,6 +73,7 @@ def _check_values(request: Request) -> None:
 
 def _spell_columns(request: Request, names: list[str]) -> dict[str, Any]:
     found: dict[str, Any] = {"target": names[-1], "time_column": None, "group_column": None}
+    found["weight_column"] = None
     for setting in found:
         if (name := getattr(request, setting)) not in (None, ""):
             found[setting] = find_column(name, names, setting)

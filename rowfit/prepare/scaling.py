@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rowfit.errors import InputError, require
-from rowfit.support.stats import skew
+from rowfit.support.stats import sigma, skew
 
 METHODS = {"auto": 0, "linear": 0, "z-score": 0, "log": 0, "clip": 2, "binary": 1, "none": 0}
 
@@ -84,7 +84,9 @@ def fit_scale(values: np.ndarray, spec: str) -> Scale:
     return replace(scale, centre=(low + high) / 2, spread=(high - low) / 2 or 1.0)
 
 
-def fit_target_scale(target: np.ndarray, log: bool, unit: float) -> Scale:
+def fit_target_scale(
+    target: np.ndarray, log: bool, unit: float, weights: np.ndarray | None = None
+) -> Scale:
     """What a network is asked to predict: the standardized target, or the target in some unit."""
     if unit:
         return Scale(spread=unit)
@@ -93,7 +95,12 @@ def fit_target_scale(target: np.ndarray, log: bool, unit: float) -> Scale:
         # A generous offset keeps the smallest targets from outweighing the rest.
         scale = Scale("log", low=target.min(), high=target.max(), offset=0.5 * target.mean())
     bent = scale.apply(target)
-    return replace(scale, centre=bent.mean(), spread=bent.std())
+    return replace(scale, centre=np.average(bent, weights=weights), spread=sigma(bent, weights))
+
+
+def rate_scale(mean: float, highest: float) -> Scale:
+    """For the Poisson loss: the log of the target over its mean."""
+    return Scale("log", centre=np.log(mean), low=1e-100 * mean, high=highest, offset=0.0)
 
 
 def is_long_tailed(values: np.ndarray) -> bool:

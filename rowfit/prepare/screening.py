@@ -87,9 +87,9 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
     """Test rows are screened too, but have no say about the others."""
     if request.keep_extremes:
         return Screened.as_it_is(table)
-    target = request.target
+    target, weight = request.target, request.weight_column
     names = [n for n, kind in table.kinds.items() if kind != "category"]
-    names = [name for name in names if name not in (target, request.time_column)]
+    names = [name for name in names if name not in (target, request.time_column, weight)]
 
     def suspects_in(name: str) -> _Suspects:
         return _Suspects.of(np.where(test, np.nan, table.values[name]), is_target=False)
@@ -98,7 +98,7 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
     suspects = dict(zip(names, each, strict=True))
     strays = Counter(value for own in each for value in own.repeated)
 
-    columns = {name: table.values[name] for name in table.kinds if name != target}
+    columns = {name: table.values[name] for name in table.kinds if name not in (target, weight)}
     y = table.values[target]
     codes = _codes(np.where(test, np.nan, y), columns, strays)
     test_codes = _codes(y, columns, strays) if test.any() else []
@@ -115,9 +115,13 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
             ordinary[name] = rule
             extremes += [_extreme(table, name, *verdict) for verdict in verdicts]
 
-    verdicts = _judge_targets(features.y, columns, features.real)
+    def judged(y: np.ndarray) -> list[Verdict]:
+        real = features.real | _weigh_little(y, table.values[weight]) if weight else features.real
+        return _judge_targets(y, columns, real)
+
+    verdicts = judged(features.y)
     if test.any():
-        verdicts = _with_test_slips(verdicts, _judge_targets(y, columns, features.real), test)
+        verdicts = _with_test_slips(verdicts, judged(y), test)
     extremes += [_extreme(table, target, *verdict) for verdict in verdicts]
     slips = np.zeros(len(y), bool)
     for rows, verdict, _ in verdicts:
@@ -134,6 +138,12 @@ def screen(table: Table, test: np.ndarray, request: Request) -> Screened:
 
 
 Verdict = tuple[np.ndarray, str, float | None]  # rows, one of VERDICTS, and their unit's factor
+
+
+def _weigh_little(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The rows that don't stand out once they are weighed, such as one claim in a day's cover."""
+    pulls = (y - np.nanmedian(y)) * weights
+    return ~_Suspects.of(pulls).rows(pulls) & (weights < np.median(weights[~np.isnan(y)]))
 
 
 def _extreme(

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rowfit.model.aim import RMSE, Aim
 from rowfit.support import host, lazy
 from rowfit.support.lazy import tf
 from rowfit.support.stats import evenly
@@ -129,6 +130,11 @@ class Board:
         self.tensor(
             f"summary/{path.stem}", [width, height, png], images.create_summary_metadata("", "")
         )
+
+
+def curve_tags(aim: Aim) -> dict[str, Aim]:
+    """Every network has "rmse". One that aims at something else has that curve too."""
+    return {"rmse": RMSE} | ({} if aim.is_rmse else {f"score/{aim.name}": aim})
 
 
 def invitation(logdir: Path) -> str:

@@ -53,7 +53,10 @@ def overview(
     bars.barh(range(len(names)), [rises[name] for name in names], height=0.7)
     bars.set_yticks(range(len(names)), [plots.short(name, 20) for name in names])
     of = f" (the top {len(names)})" if len(rises) > len(names) else ""
-    bars.set(title=f"Permutation importance{of}", xlabel=f"rise in RMSE when shuffled ({target})")
+    bars.set(
+        title=f"Permutation importance{of}",
+        xlabel=f"rise in {held.aim.name} when shuffled ({target})",
+    )
     plots.plain_numbers(scatter.xaxis, scatter.yaxis, residuals.xaxis, residuals.yaxis, bars.xaxis)
     return figure
 
@@ -70,22 +73,25 @@ def learning_curves(
 ) -> None:
     for history, colour in zip(histories, plots.COLOURS, strict=False):
         name = "" if len(histories) == 1 else f"{history.team.name}, "
-        axes.plot(history.steps, history.validation_rmse, color=colour, label=f"{name}held out")
-        axes.plot(history.steps, history.train_rmse, ":", color=colour, label=f"{name}training")
+        axes.plot(history.steps, history.validation_score, color=colour, label=f"{name}held out")
+        axes.plot(history.steps, history.train_score, ":", color=colour, label=f"{name}training")
         axes.plot(
-            history.steps[history.kept], history.validation_rmse[history.kept], "o", color=colour
+            history.steps[history.kept], history.validation_score[history.kept], "o", color=colour
         )
-    finish_curves(axes, "Learning curves (dots mark the weights kept)", baselines, target)
+    title = "Learning curves (dots mark the weights kept)"
+    finish_curves(axes, title, baselines, target, histories[0].training.aim.name)
 
 
-def finish_curves(axes: Any, title: str, baselines: dict[str, float], target: str) -> None:
-    """Add the baselines and labels to a plot of RMSE against steps."""
+def finish_curves(
+    axes: Any, title: str, baselines: dict[str, float], target: str, measure: str = "RMSE"
+) -> None:
+    """Add the baselines and labels to a plot of a score against steps."""
     lows = [np.min(line.get_ydata(), initial=np.inf) for line in axes.lines]
     lowest = min([*lows, max(baselines.values())])
     for (name, score), style in zip(baselines.items(), ("--", "-."), strict=False):
         if score > lowest / 100:  # A perfect baseline would flatten everything else.
             axes.axhline(score, linestyle=style, color=plots.GREY, linewidth=1, label=name)
-    axes.set(title=title, xlabel="step", ylabel=f"RMSE ({plots.short(target)})", yscale="log")
+    axes.set(title=title, xlabel="step", ylabel=f"{measure} ({plots.short(target)})", yscale="log")
     low, high = axes.get_ylim()
     # An early spike mustn't flatten the rest. Above the curves, leave room for the legend.
     high = min(high, 2.5 * max(lowest, *baselines.values()))
@@ -145,6 +151,9 @@ def _effect(axes: Any, effect: Effect, encoder: Encoder) -> None:
         axes.plot(effect.change, "o")
         axes.set_xticks(range(len(labels)), labels, rotation=35, ha="right", fontsize=8)
         axes.set_xlim(-0.5, len(labels) - 0.5)
+        if len(labels) < effect.levels:
+            title = f"{plots.short(effect.name, 16)}: {len(labels)} of {effect.levels:,} levels"
+            axes.set_title(title, fontweight="bold")
         return
     axes.plot(effect.at, effect.change, ".-")
     column = encoder.column(effect.name)

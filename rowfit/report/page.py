@@ -3,6 +3,7 @@
 It names a row by its line, and shows none of its cells but the target.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,16 +17,21 @@ from rowfit.explain import scores, weaknesses
 from rowfit.explain.importance import Effect
 from rowfit.model.model import COVERAGE
 from rowfit.prepare.dataset import Dataset
-from rowfit.report import figures, markup, plots, summary
+from rowfit.report import figures, markup, over_time, plots, summary
 from rowfit.report.markup import Bar, bullets, heading, paragraph, picture, table
 from rowfit.support import files
-from rowfit.support.stats import TINY, evenly
+from rowfit.support.stats import TINY, evenly, rmse
 from rowfit.support.text import number
-from rowfit.train.trials import Outcome
+from rowfit.train.outcome import Outcome
 
 SHOWN = 10  # segments, and rows
 MOST_ROWS = 60_000  # that are searched for weak segments
 ENOUGH_TEST_ROWS = 100  # to judge the coverage by them alone
+MEANINGS = {
+    "mse": "an average in which large misses count for more",
+    "quantile": "an average in which too low and too high count differently",
+    "poisson": "the usual measure for counts and rates",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Report:
     outcome: Outcome[Any]
     validation: str  # what the run calls its held-out rows
     metrics: scores.Values
-    baselines: dict[str, float]  # simpler ways to predict, with their RMSE on those rows
+    baselines: dict[str, float]  # simpler ways to predict, with their scores on those rows
     held: pd.DataFrame
     curves: list[Effect]
 
@@ -43,11 +49,16 @@ class Report:
     def target(self) -> str:
         return self.data.encoder.target
 
+    @property
+    def measure(self) -> str:
+        return self.outcome.model.measure
+
 
 def write(report: Report, more: Sequence[str] = ()) -> None:
     """`more` are sections that only this kind of run has."""
-    sections = _scores, _diagnosis, _importance, _effects, _segments, _coverage, _worst_rows
+    sections = _diagnosis, _importance, _effects, _segments, _coverage, _worst_rows
     parts = [paragraph(f"Run {report.run.name}. Rows: {report.data.sizes()}.")]
+    parts += [*_scores(report), *over_time.sections(report.outcome, report.data)]
     parts += [part for section in sections for part in section(report)]
     parts += [*more, *_columns(report), *_training(report)]
     text = markup.page(f"Predicting {report.target} from {report.metrics['table']}", parts)
@@ -55,28 +66,36 @@ def write(report: Report, more: Sequence[str] = ()) -> None:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
+def _for_a_reader(text: str) -> str:
+    """Without any further sentence that names a flag, which is for whoever runs the scripts."""
+    first, *others = re.split(r"(?<=\.) ", text)
+    return " ".join([first, *(own for own in others if not re.search(r"(^|\s)--[a-z]", own))])
+
+
 def _scores(report: Report) -> Iterator[str]:
     scored = report.outcome.scores["validation"]
     clean = scored.without_slips
-    low, high = (number(end, 3) for end in scored.rmse_range())
+    low, high = (number(end, 3) for end in scored.score_range())
     mae = scored.figures()["mae"]
+    meaning = MEANINGS.get(scored.aim.loss, "which is what it was trained to keep low")
     yield heading("How good it is")
     yield paragraph(
         f"On {len(scored.y):,} rows that it had not learned from, the model missed {report.target} "
-        f"by {number(mae, 3)} on average. Its RMSE, an average in which large misses count for "
-        f"more, was {number(scored.rmse)}. On many more such rows it would be {low} to {high}."
+        f"by {number(mae, 3)} on average. Its {report.measure}, {meaning}, was "
+        f"{number(scored.score)}. On many more such rows it would be {low} to {high}."
     )
     if slips := len(scored.y) - len(clean.y):
         yield paragraph(f"{slips:,} of those rows have a slip in some cell. Without them:")
-    rows: list[list[Any]] = [["this model", clean.rmse, ""]]
-    for name, rmse in report.baselines.items():
-        gain = 1 - clean.rmse / rmse if rmse > 1e-9 * clean.y.std() else 0
-        rows.append([name, rmse, f"{abs(gain):.0%} {'smaller' if gain >= 0 else 'larger'}"])
-    yield table(["way of predicting", "RMSE", "the model's error is"], rows)
+    rows: list[list[Any]] = [["this model", clean.score, ""]]
+    for name, score in report.baselines.items():
+        gain = 1 - clean.score / score if score > 1e-9 * clean.y.std() else 0
+        rows.append([name, score, f"{abs(gain):.0%} {'smaller' if gain >= 0 else 'larger'}"])
+    yield table(["way of predicting", report.measure, "the model's error is"], rows)
     yield table(*summary.held_out_table(report.outcome, report.data, report.validation))
     yield paragraph(
         "MAE is the average miss. R² is the share of the variation that the model explains. Bias "
-        "is how much too high it aims. " + " ".join(summary.remarks(report.outcome))
+        "is how much too high it aims. "
+        + " ".join(map(_for_a_reader, summary.remarks(report.outcome, report.data)))
     )
 
 
@@ -86,7 +105,7 @@ def _diagnosis(report: Report) -> Iterator[str]:
     if report.metrics.get("interrupted"):
         yield paragraph("Training was stopped before its end.")
     if found:
-        yield bullets(found.values())
+        yield bullets(map(_for_a_reader, found.values()))
     else:
         yield paragraph("The checks failed to run." if found is None else "Nothing looks wrong.")
 
@@ -96,12 +115,12 @@ def _importance(report: Report) -> Iterator[str]:
     largest = max(*rises.values(), TINY)
     yield heading("Which columns matter")
     yield paragraph(
-        "How far the RMSE rises when one column is shuffled. Two columns that say the same can "
-        "stand in for each other, and then each seems to matter less. Near copies are shuffled "
-        "together."
+        f"How far the {report.measure} rises when one column is shuffled. Two columns that say the "
+        "same can stand in for each other, and then each seems to matter less. Near copies are "
+        "shuffled together."
     )
     rows = [[name, number(rise, 3), Bar(rise / largest)] for name, rise in rises.items()]
-    yield table(["column", "rise in RMSE", ""], rows, most=15)
+    yield table(["column", f"rise in {report.measure}", ""], rows, most=15)
 
 
 def _effects(report: Report) -> Iterator[str]:
@@ -124,8 +143,9 @@ def _segments(report: Report) -> Iterator[str]:
     fitted = report.held[~report.held.has_slip]
     held = evenly(fitted, MOST_ROWS)
     which = "all" if len(held) == len(fitted) else f"a sample of {len(held):,}"
-    found = weaknesses.segments(held, report.data, report.metrics["importance"])
-    overall = number(((held.prediction - held.target) ** 2).mean() ** 0.5)
+    of_mean = not report.outcome.model.aim.is_quantile
+    found = weaknesses.segments(held, report.data, report.metrics["importance"], of_mean)
+    overall = number(rmse(held.prediction - held.target, held.weight))
     yield heading("Where it is weak")
     if not found:
         yield paragraph("No level or range of a column has a larger error or bias than by chance.")
@@ -144,8 +164,11 @@ def _segments(report: Report) -> Iterator[str]:
 
 
 def _coverage(report: Report) -> Iterator[str]:
-    held = report.held
+    held, trials = report.held, dict(report.outcome.trials)
     tested = held[held.part == "test"]
+    is_forecast = report.data.request.time_column and "forward" in trials
+    if is_forecast:
+        held = trials.pop("forward").held_out.rows
     is_fair = len(tested) >= ENOUGH_TEST_ROWS
     text = f"A prediction's interval should hold the true value {COVERAGE:.0%} of the time. "
     if is_fair:
@@ -155,8 +178,11 @@ def _coverage(report: Report) -> Iterator[str]:
             "This is its coverage in fifths from the lowest prediction up. There are few or no "
             "test rows, so it counts the rows that set the intervals, which flatters them."
         )
-    if report.outcome.trials and not report.outcome.refitted:
-        text += " Later rows and new entities get wider intervals than these."
+    if is_forecast:
+        text += " These are later rows, with the intervals that a forecast gets."
+    if trials:
+        kinds = {"forward": "later rows", "new_entity": "new entities"}
+        text += f" Any {' or '.join(kinds[name] for name in trials)} get wider ones if need be."
     yield heading("How far to trust the intervals")
     yield paragraph(text)
     rows = [

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from rowfit.report.board import Board
+from rowfit.model.aim import RMSE
+from rowfit.report.board import Board, curve_tags
 from rowfit.report.terminal import optional
-from rowfit.support.stats import rmse
 from rowfit.support.text import number
 from rowfit.train import blending
 from rowfit.train.history import History
@@ -29,7 +29,7 @@ class Progress:
         self.planned = {name: plan["steps"] for name, plan in plans.items()}
         self.gap = max(-(-plan["steps"] // plan["pauses"]) for plan in plans.values())
         self.next = self.gap = min(self.gap, LONGEST_CALL)  # the step of the curve's next point
-        # Each team's pauses that the curve has not passed yet: (step, errors, whether its last)
+        # Each team's pauses that the curve has not passed: (step, predictions, whether its last)
         self.waiting = {name: deque[tuple[int, np.ndarray, bool]]() for name in plans}
         self.bar = tqdm(total=sum(self.planned.values()), unit="step", leave=False, disable=None)
 
@@ -46,11 +46,11 @@ class Progress:
             self.planned[name] = max(self.planned[name], step)  # It may go on for another round.
             self.bar.total = sum(self.planned.values())
             self.bar.update(step - [0, *history.steps][-2])
-            self.waiting[name].append((step, history.errors, history.finished))
-            self._extend_curve()
+            self.waiting[name].append((step, history.predictions, history.finished))
+            self._extend_curve(history)
             self._log_team(history)
 
-    def _extend_curve(self) -> None:
+    def _extend_curve(self, history: History) -> None:
         """Add each point that all teams have reached. The finished model gives the last."""
         while True:
             for pauses in self.waiting.values():
@@ -63,17 +63,23 @@ class Progress:
             )
             if all(are_last) and max(steps) <= self.next:
                 return
-            fitted, held = (errors[~np.isnan(errors[:, 0])] for errors in np.stack(each, axis=-1))
-            weights = np.ones(1)
-            if len(each) > 1:
-                weights = blending.best_weights(held, [blending.DOUBT] * len(each))
-            self._point(self.next, rmse(fitted @ weights), rmse(held @ weights))
+            self._point(history, np.stack(each, axis=-1))
             self.next += self.gap
 
-    def _point(self, step: int, train: float, validation: float) -> None:
-        self.log.scalars({"rmse": train}, step, "train")
-        self.log.scalars({"rmse": validation}, step, self.held_out)
-        self.bar.set_postfix_str(f"held-out RMSE {number(validation)}", False)
+    def _point(self, history: History, each: np.ndarray) -> None:
+        """`each` is [fitted and held out, rows, teams]. All teams watch the same rows."""
+        training = history.training
+        weights = np.ones(1)
+        if each.shape[2] > 1:
+            is_held = ~np.isnan(each[1, :, 0])
+            rows = history.watched[is_held]
+            held = each[1, is_held], training.y[rows], training.weights[rows]
+            weights = blending.best_weights(training.aim, *held, [blending.DOUBT] * each.shape[2])
+        for tag, aim in curve_tags(training.aim).items():
+            train, validation = history.scores(each @ weights, aim)
+            self.log.scalars({tag: train}, self.next, "train")
+            self.log.scalars({tag: validation}, self.next, self.held_out)
+        self.bar.set_postfix_str(f"held-out {aim.name} {number(validation)}", False)
 
     def _log_team(self, history: History) -> None:
         name = history.team.name
@@ -82,7 +88,7 @@ class Progress:
         group = "training" if alone else f"teams/{name}"
         values = {f"{group}/loss": history.loss[-1], f"{group}/learning_rate": history.rates[-1]}
         if not alone:
-            values[f"{group}/rmse"] = history.train_rmse[-1]
+            values[f"{group}/rmse"] = history.scores(history.predictions, RMSE)[0]
             self.log.scalars({f"{group}/rmse": history.validation_rmse[-1]}, step, self.held_out)
         self.log.scalars(values, step, "train")
         # Histograms cost the most, so they skip every other pause.

@@ -1,22 +1,23 @@
 """What the terminal shows of a table and of a run. The page has some of the same tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from rowfit.explain import scores
-from rowfit.explain.scores import Values
+from rowfit.explain.scores import Baseline, Values
 from rowfit.prepare.columns import Category, Column, Date
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.split import PARTS
 from rowfit.report.terminal import print_table, say
 from rowfit.runs import Run, changes
 from rowfit.support.least_squares import Solution
 from rowfit.support.text import describe, listed, number
 from rowfit.train.ensemble import Ensemble
+from rowfit.train.outcome import Outcome
 from rowfit.train.scoring import HeldOut
-from rowfit.train.trials import Outcome
 
 MOST_EXTREMES = 20
 TAUGHT = ("hidden_units", "activation", "loss", "optimizer", "learning_rate", "steps", "batch_size")
@@ -88,19 +89,15 @@ def print_settings(config: Values, data: Dataset) -> None:
     """Those that a course teaches, and any others that the user typed."""
     elsewhere = {*TAUGHT, *vars(data.request), "recipe", "out", "name", "watch"}
     names = [*TAUGHT, *(name for name in config["typed"] if name not in elsewhere)]
-    shared = {name: briefly(name, config[name]) for name in names if config[name] is not None}
+    shared = {name: changes.value(config, name) for name in names if config[name] is not None}
     say(f"Recipe {config['recipe']}: {describe(shared)}")
     for team, plan in config["plans"].items():
-        if own := {name: briefly(name, plan[name]) for name in names if name not in shared}:
+        if own := {name: changes.value(plan, name) for name in names if name not in shared}:
             say(f"- team {team}: {describe(own)}")
 
 
-def briefly(name: str, value: Any) -> Any:
-    return value[0] if name == "activation" and len(set(value)) == 1 else value
-
-
 def print_training(
-    outcome: Outcome[Ensemble], data: Dataset, baselines: dict[str, list[float]], interrupted: bool
+    outcome: Outcome[Ensemble], data: Dataset, baselines: Iterable[Baseline], interrupted: bool
 ) -> None:
     """The blend, and its scores beside the baselines'."""
     fit, blend = outcome.fit, outcome.fit.model.blend
@@ -110,13 +107,15 @@ def print_training(
     blended = f" Blend: {shares}." if len(fit.weights) > 1 else ""
     print(f"Trained in {outcome.seconds:.1f} s.{blended}")
 
-    title = f"RMSE of {data.encoder.target}"
+    title = f"{fit.model.measure} of {data.encoder.target}"
     if any(held.has_slips for held in outcome.scores.values()):
         title += ", without slips"
     label = "network" if blend.teams else " and ".join(each.name for each in blend.predictors)
-    rmses = {name: held.without_slips.rmse for name, held in outcome.scores.items()}
-    rows = [[label, fit.train_rmse, rmses["validation"], rmses.get("test", np.nan)]]
-    rows += [[name, *own] for name, own in baselines.items()]
+    if outcome.model.forecast:
+        label += " and history"
+    own = {name: held.without_slips.score for name, held in outcome.scores.items()}
+    each = {label: own | {"train": fit.train_score}} | {b.name: b.scores for b in baselines}
+    rows = [[name, *(own.get(part, np.nan) for part in PARTS)] for name, own in each.items()]
     print_table([title, "training", "validation", "test"], rows, end="")
 
 
@@ -155,7 +154,9 @@ def caveats(exact: Solution, metrics: Values, log_target: bool) -> str:
             "about 1%. The scores and predictions are in its own units."
         )
     if exact.ridge:
-        sentences.append("With --l2 the coefficients are shrunk, so they get no t, p or interval.")
+        sentences.append(
+            "The coefficients are shrunk by a penalty, so they get no t, p or interval."
+        )
     return " ".join(sentences)
 
 
@@ -165,38 +166,54 @@ def caveats(exact: Solution, metrics: Values, log_target: bool) -> str:
 def print_held_out(outcome: Outcome[Any], data: Dataset, validation: str) -> None:
     """Every held-out score with its doubt, and what was done about the target's range."""
     print_table(*held_out_table(outcome, data, validation))
-    for remark in remarks(outcome):
-        print(f"{remark}\n")
+    for remark in remarks(outcome, data):
+        say(remark)
+        print()
 
 
 def held_out_table(outcome: Outcome[Any], data: Dataset, validation: str) -> Cells:
     labels = {"validation": validation, "test": "test"}
     for name, trial in outcome.trials.items():
         labels[name] = f"{'forward in' if name == 'forward' else 'new'} {trial.column}"
-    rows = []
+    parts = []
     for name, held in scores.reported(outcome, data).items():
-        rows.append([labels[name], *_figures(held)])
+        parts.append((labels[name], held))
         if held.has_slips:
-            rows.append(["  without slips", *_figures(held.without_slips)])
-    return ["held out", "rows", "RMSE", "95% range", "MAE", "R²", "bias"], rows
+            parts.append(("  without slips", held.without_slips))
+    rows = [{"held out": label} | _figures(held, outcome.model.measure) for label, held in parts]
+    return list(rows[0]), [list(row.values()) for row in rows]
 
 
-def _figures(held: HeldOut) -> list[Any]:
+def _figures(held: HeldOut, measure: str) -> dict[str, Any]:
     own = held.figures()
-    doubt = " to ".join(number(end, 3) for end in own["rmse_range"])
-    explained = "-" if np.isnan(own["r_squared"]) else f"{own['r_squared']:.3f}"
-    return [f"{own['rows']:,}", own["rmse"], doubt, own["mae"], explained, number(own["bias"], 3)]
+    doubt = " to ".join(number(end, 3) for end in own["score_range"])
+    cells = {"rows": f"{own['rows']:,}", measure: own["score"], "95% range": doubt}
+    cells |= {name: own[name.lower()] for name in ("RMSE", "MAE") if name != held.aim.name}
+    cells["R²"] = "-" if np.isnan(own["r_squared"]) else f"{own['r_squared']:.3f}"
+    cells["bias"] = number(own["bias"], 3)
+    if held.aim.is_quantile:
+        cells["targets at or under it"] = f"{own['share_under']:.1%}"
+    return cells
 
 
-def remarks(outcome: Outcome[Any]) -> Iterator[str]:
+def remarks(outcome: Outcome[Any], data: Dataset) -> Iterator[str]:
+    if outcome.model.aim.is_quantile:
+        yield f"A prediction is {outcome.model.aim.centre_name} for its row, and not the mean."
+    if weight := data.encoder.weight:
+        yield f"In the fit and in every score, a row counts by its {weight}."
     if outcome.refitted:
         yield "These scores look forward in time. The saved model was then fitted on all rows."
+    if outcome.series and outcome.starts:
+        yield (
+            f"The forward score is of rows up to {outcome.series.spacing.spell(outcome.furthest)} "
+            f"ahead, from {outcome.starts} starting point(s)."
+        )
     limits = zip(("below", "above"), outcome.model.limits, strict=True)
     sides = " or ".join(f"{word} {limit:,g}" for word, limit in limits if limit is not None)
     if any(outcome.model.guessed):
         yield f"No prediction goes {sides}; one that would gets a caution. See --target-range."
     elif sides:
-        yield f"No prediction or bound goes {sides}; --target-range changes that."
+        yield f"No prediction or bound goes {sides}. --target-range changes that."
 
 
 def print_findings(findings: dict[str, str]) -> None:
@@ -208,13 +225,16 @@ def print_findings(findings: dict[str, str]) -> None:
 
 def what_changed(run: Run, last: Run | None, validation: str) -> str:
     """The changes since the last run, the two scores, and whether their gap is only chance."""
-    score = f"{validation} {run.score_name} {number(run.rmse)}"
+    score = f"{validation} {run.score_name} {number(run.score)}"
     if not last:
         return f"First such run on this table: {score}"
     settings = changes.between(last.config, run.config)
     causes = [f"{name} {old} → {new}" for name, (old, new) in settings.items()]
     if edited := changes.edits(last.config, run.config):
         causes.append(f"edited {listed(edited, 4)}")
+    cause = ", ".join(causes) or "No setting changed"
+    if run.measure != last.measure:
+        return f"{cause}: {score} (the last run was scored by its {last.measure})"
     comparison = changes.compare(run, last)
     if not comparison:
         verdict = "they held out different rows"
@@ -224,6 +244,4 @@ def what_changed(run: Run, last: Run | None, validation: str) -> str:
         verdict = "within chance"
     else:
         verdict = f"{'better' if comparison.gap < 0 else 'worse'}, beyond chance"
-    return (
-        f"{', '.join(causes) or 'No setting changed'}: {score}, was {number(last.rmse)} ({verdict})"
-    )
+    return f"{cause}: {score}, was {number(last.score)} ({verdict})"

@@ -14,7 +14,6 @@ import pandas as pd
 from rowfit.errors import InputError
 from rowfit.runs.folders import Run
 from rowfit.support import files
-from rowfit.support.stats import rmse
 
 Config = dict[str, Any]
 NO_CHANGE = {"name", "out", "watch", "plans", "typed", "code"}  # These alter no result.
@@ -79,16 +78,16 @@ def edits(old: Config, new: Config) -> list[str]:
     return [name for name in names if old["code"].get(name) != new["code"].get(name)]
 
 
-def value(config: Config, name: str) -> str:
+def value(config: Config, name: str, separator: str = "/") -> str:
     """As a flag takes it. Where teams differ, each of theirs."""
     texts = []
     for plan in (config.get("plans") or {"": {}}).values():
         own = plan.get(name, config.get(name))
-        parts = own if isinstance(own, list) else [] if own is None else [own]
+        parts = own if isinstance(own, list | tuple) else [] if own is None else [own]
         if name == "activation" and len(set(parts)) == 1:
             parts = parts[:1]
         texts.append(" ".join(map(str, parts)))
-    return "/".join(dict.fromkeys(texts)) or "-"
+    return separator.join(dict.fromkeys(texts)) or "-"
 
 
 def label(last: Run | None, config: Config) -> str:
@@ -110,7 +109,7 @@ def label(last: Run | None, config: Config) -> str:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One run's RMSE less another's, on the rows that both held out."""
+    """One run's score less another's, on the rows that both held out."""
 
     rows: int
     gap: float
@@ -127,9 +126,12 @@ def compare(run: Run, other: Run) -> Comparison | None:
     both = run.held_out.merge(other.held_out, on=["line", "target"], suffixes=("", "_other"))
     if len(both) < LEAST_ROWS:
         return None
-    ours, theirs = (both[name] - both.target for name in ("prediction", "prediction_other"))
-    total = rmse(ours) + rmse(theirs)
-    gaps = (ours**2 - theirs**2) / (total or 1)  # Their mean is the gap between the two RMSEs.
+    ours, theirs = (
+        both[name] * both.weight / both.weight.mean() for name in ("loss", "loss_other")
+    )
+    gaps = ours - theirs  # Their mean is to be the gap between the two scores.
+    if run.measure.endswith("RMSE"):
+        gaps /= ours.mean() ** 0.5 + theirs.mean() ** 0.5 or 1
     clusters = both.cluster if both.cluster.nunique() < len(both) else both.cluster_other
     sums = pd.Series(gaps - gaps.mean()).groupby(clusters).sum()
     doubt = STANDARD_ERRORS * np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)) / len(both)

@@ -18,8 +18,8 @@ from rowfit.support import files, watch
 from rowfit.support.text import number, quote
 from rowfit.table import Sheet
 
-CLEARLY_BETTER = 0.9  # of another run's RMSE
-SAME_TASK = ("data", "sheet", "target", "time_column", "group_column")  # Then scores compare.
+CLEARLY_BETTER = 0.9  # of another run's score
+SAME_TASK = ("data", "sheet", "target", "time_column", "horizon", "group_column")  # Scores compare.
 
 
 def create(parent: Path, label: str, config: dict[str, Any]) -> Path:
@@ -61,8 +61,8 @@ class Run:
     folder: Path
     table: str
     target: str
-    rmse: float  # on the validation rows, or leaving one out
-    lowest_rmse: float  # that its doubt allows
+    score: float  # on the validation rows, or leaving one out
+    lowest_score: float  # that its doubt allows
     finished: str
     metrics: dict[str, Any]
 
@@ -74,15 +74,20 @@ class Run:
             name = "validation_rmse" if "validation_rmse" in metrics else "leave_one_out_rmse"
             fairer = name.replace("_rmse", "_without_slips_rmse")  # Slips would drown all else.
             name = fairer if fairer in metrics else name
+            name = name.replace("_rmse", "_score") if "measure" in metrics else name
             lowest = metrics.get(f"{name}_range", [metrics[name]])[0]
-            rmse, lowest = (float("nan" if v is None else v) for v in (metrics[name], lowest))
+            score, lowest = (float("nan" if v is None else v) for v in (metrics[name], lowest))
             table, target, when = (str(metrics[k]) for k in ("table", "target", "finished"))
-        return Run(folder, table, target, rmse, lowest, when, metrics)
+        return Run(folder, table, target, score, lowest, when, metrics)
+
+    @property
+    def measure(self) -> str:
+        return self.metrics.get("measure", "RMSE")
 
     @property
     def score_name(self) -> str:
         names = ("validation_without_slips_rmse", "leave_one_out_without_slips_rmse")
-        return "RMSE without slips" if self.metrics.keys() & names else "RMSE"
+        return f"{self.measure} without slips" if self.metrics.keys() & names else self.measure
 
     @property
     def interrupted(self) -> bool:
@@ -94,18 +99,20 @@ class Run:
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
-        """The rows of held_out.csv that its `rmse` is of. A run may have none."""
-        columns = ["line", "target", "prediction", "cluster"]
+        """The rows of held_out.csv that its `score` is of. A run may have none."""
+        columns = ["line", "target", "loss", "weight", "cluster"]
         try:
             rows = pd.read_csv(self.folder / "held_out.csv")
         except (OSError, ValueError):
             return pd.DataFrame(columns=columns)
         rows = rows[(rows.part != "test") & (rows.get("has_slip", 0) == 0)]
-        return rows.assign(cluster=rows.get("cluster", rows.line))[columns]
+        usual = {"cluster": rows.line, "weight": 1.0, "loss": (rows.prediction - rows.target) ** 2}
+        return rows.assign(**{name: rows.get(name, usual[name]) for name in usual})[columns]
 
     def is_clearly_better_than(self, other: "Run") -> bool:
-        is_better = self.rmse < min(CLEARLY_BETTER * other.rmse, other.lowest_rmse)
-        return is_better and all(self.config.get(k) == other.config.get(k) for k in SAME_TASK)
+        is_better = self.score < min(CLEARLY_BETTER * other.score, other.lowest_score)
+        is_alike = all(self.config.get(k) == other.config.get(k) for k in SAME_TASK)
+        return is_better and is_alike and self.measure == other.measure
 
 
 def finished(out: Path) -> tuple[list[Run], list[str]]:
@@ -159,9 +166,9 @@ def newest_for(out: Path, head: Callable[[list[str]], Sheet]) -> tuple[Path, lis
 
     better = (run for run in runs if run.is_clearly_better_than(chosen))
     if rivals := [run for run in better if lacks_target(run.folder) is not None]:
-        rival = min(rivals, key=lambda run: run.rmse)
+        rival = min(rivals, key=lambda run: run.score)
         notes.append(
-            f"Another run on this table scored clearly better: {number(rival.rmse)} against "
-            f"{number(chosen.rmse)}. To use it, add --run {quote(rival.folder)}"
+            f"Another run on this table scored clearly better: {number(rival.score)} against "
+            f"{number(chosen.score)}. To use it, add --run {quote(rival.folder)}"
         )
     return chosen.folder, notes

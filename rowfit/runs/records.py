@@ -6,8 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from rowfit.model import blend, inputs, intervals, model, neighbours, unfamiliar
-from rowfit.prepare import choosing, columns, encoder, scaling, screening, words
+from rowfit.model import (
+    aim,
+    blend,
+    forecast,
+    inputs,
+    intervals,
+    model,
+    neighbours,
+    spread,
+    unfamiliar,
+)
+from rowfit.prepare import choosing, columns, encoder, scaling, screening, series, words
 from rowfit.table import Reading
 
 # The tags are part of the stored format, so they stay when a class gets another name.
@@ -22,7 +32,9 @@ TAGS |= {"Trend": inputs.Trend, "Means": inputs.Means, "Differences": inputs.Dif
 TAGS |= {"Drift": inputs.Drift, "Neighbours": neighbours.Neighbours}
 TAGS |= {"StoredRows": neighbours.StoredRows, "Intervals": intervals.Intervals}
 TAGS |= {"Sizes": intervals.Sizes, "Widening": unfamiliar.Widening, "Horizon": unfamiliar.Horizon}
-TAGS |= {"Entities": unfamiliar.Entities}
+TAGS |= {"Entities": unfamiliar.Entities, "Aim": aim.Aim, "Spread": spread.Spread}
+TAGS |= {"Forecast": forecast.Forecast, "Recent": forecast.Recent, "Mix": forecast.Mix}
+TAGS |= {"Series": series.Series, "Spacing": series.Spacing}
 
 
 def pack(value: Any, arrays: dict[str, np.ndarray], path: str = "") -> Any:

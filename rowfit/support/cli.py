@@ -67,7 +67,7 @@ def run(function: Callable[..., object], settings: type, description: str | None
         return
 
     # Python would search TensorFlow's million objects for garbage again and again: as they load,
-    # as we train, and at the exit. That took a fifth of a short run.
+    # as we train, and at the exit.
     gc.set_threshold(GARBAGE)
     atexit.register(gc.freeze)
     codecs.register_error("spell out", _spell_out)

@@ -20,6 +20,7 @@ class Solution:
     singular: np.ndarray  # the z-scored columns' singular values, apart from zeros
     directions: np.ndarray  # [columns, singular values]
     ridge: float  # what the penalty adds to each squared singular value
+    weights: np.ndarray  # of the rows, with a mean of 1
 
     def in_raw_units(self, theta: np.ndarray | None = None) -> np.ndarray:
         """The intercept, then a slope for each column."""
@@ -59,7 +60,7 @@ class Solution:
 
     def robust_errors(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """MacKinnon and White's HC3: the root sum of squares of how far each row moves the fit."""
-        errors = self.leave_one_out(x, y)
+        errors = self.weights * self.leave_one_out(x, y)
         turn = self.directions / self.std[:, None]
         squares = np.zeros(1 + x.shape[1])
         for rows in _chunks(len(y), CHUNK):
@@ -69,13 +70,13 @@ class Solution:
         return np.sqrt(squares)
 
     def leave_one_out(
-        self, x: np.ndarray, y: np.ndarray, copies: np.ndarray | None = None
+        self, x: np.ndarray, y: np.ndarray, together: np.ndarray | None = None
     ) -> np.ndarray:
         """Each row's error when the fit leaves that row out, without fitting again.
 
-        A row that stands in the table `copies` times is left out with all of them.
+        Rows with one label in `together` are copies, and are left out as one.
         """
-        copies = np.ones(len(y)) if copies is None else copies
+        copies = self.weights if together is None else np.bincount(together, self.weights)[together]
         squares = self.singular**2
         errors = np.empty(len(y))
         slopes = self.directions.T @ self.theta[1:]
@@ -97,7 +98,8 @@ def solve(
     penalty: float | None = 0.0,
     z_score: bool = True,
     least_ridge: float = 0.0,
-    own_ridges: np.ndarray | None = None,  # a further penalty on each column's θ²,
+    own_ridges: np.ndarray | None = None,  # a further penalty on each column's θ²
+    weights: np.ndarray | None = None,  # of the rows
 ) -> Solution:
     """Minimize mean squared error + penalty × mean(θ²), not counting the bias.
 
@@ -105,12 +107,16 @@ def solve(
     this one has the smallest θ.
     """
     rows, columns = x.shape
-    mean = x.mean(axis=0, dtype=float)
+    is_weighted = weights is not None and np.ptp(weights) > 0
+    weights = np.ones(rows) if weights is None else weights / weights.mean()
+    mean = weights @ x / rows if is_weighted else x.mean(axis=0, dtype=float)
     pieces = []
     for chunk in _chunks(rows, max(CHUNK, 8 * columns)):
         piece = np.ones((len(y[chunk]), columns + 2), order="F")
         piece[:, 1:-1] = x[chunk] - mean
         piece[:, -1] = y[chunk]
+        if is_weighted:
+            piece *= np.sqrt(weights[chunk, None])
         pieces.append(np.linalg.qr(piece, mode="r"))
     r: Any = np.linalg.qr(np.concatenate(pieces), mode="r") if len(pieces) > 1 else pieces[0]
     # Below its first row, R describes the centred columns.
@@ -133,7 +139,8 @@ def solve(
         ridge = penalty * rows / columns
     slopes = directions @ (along * singular / (singular**2 + ridge))
     bias = (r[0, -1] - r[0, 1:-1] @ slopes) / r[0, 0]
-    return Solution(np.append(bias, slopes), mean, std, rows, r, singular, directions, ridge)
+    theta = np.append(bias, slopes)
+    return Solution(theta, mean, std, rows, r, singular, directions, ridge, weights)
 
 
 def predict(coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:

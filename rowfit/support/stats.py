@@ -8,8 +8,12 @@ SAMPLE = 20_000  # rows: enough for a quantile, a curve or a picture
 TINY = 1e-300  # keeps a divisor off zero
 
 
-def rmse(errors: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(errors**2))) if len(errors) else float("nan")
+def rmse(errors: np.ndarray, weights: np.ndarray | None = None) -> float:
+    return float(np.sqrt(np.average(errors**2, weights=weights))) if len(errors) else float("nan")
+
+
+def sigma(values: np.ndarray, weights: np.ndarray | None = None) -> float:
+    return rmse(values - np.average(values, weights=weights), weights)
 
 
 def evenly(rows: Any, most: int = SAMPLE) -> Any:

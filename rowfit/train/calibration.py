@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from rowfit.model import spread
+from rowfit.model.forecast import Estimate
 from rowfit.model.inputs import REACH
 from rowfit.model.intervals import Intervals, Sizes
-from rowfit.model.model import Estimate, Model, PointModel
+from rowfit.model.model import Model, PointModel
 from rowfit.model.neighbours import StoredRows
 from rowfit.model.unfamiliar import Widening
 from rowfit.prepare import mixing
@@ -38,6 +40,7 @@ class OutOfFold:
     table: Table
     raw: np.ndarray
     y: np.ndarray
+    weights: np.ndarray
     prediction: np.ndarray  # before the limits
     covariates: Callable[[np.ndarray], np.ndarray]  # of some of these rows, by their places
     # From altered copies of some of these rows, and their places, to predictions and covariates
@@ -69,9 +72,9 @@ def calibrate(
         background = held.raw.mean(axis=0, keepdims=True)
     else:
         background = _background(point.encoder, raw, y)
-    return Model(
-        **vars(point), intervals=intervals, widening=widening, background=background, stored=stored
-    )
+    spreads = spread.of_columns(point.encoder, held.table.take(places), raw)
+    parts = {"intervals": intervals, "widening": widening, "background": background}
+    return Model(**vars(point), **parts, stored=stored, spreads=spreads)
 
 
 # The target's range

@@ -9,6 +9,7 @@ from threading import Event
 
 import numpy as np
 
+from rowfit.model.aim import RMSE
 from rowfit.model.blend import Blend, Predictor
 from rowfit.model.intervals import covariates
 from rowfit.model.model import PointModel
@@ -17,11 +18,12 @@ from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.split import Folds
 from rowfit.support import host
 from rowfit.support.lazy import tf
-from rowfit.support.stats import rmse, sample
+from rowfit.support.stats import sample
 from rowfit.train import blending, calibration, plans, scoring, trials
 from rowfit.train.calibration import OutOfFold
 from rowfit.train.history import History
-from rowfit.train.plans import Plan
+from rowfit.train.outcome import Outcome
+from rowfit.train.plans import Plan, Plans
 from rowfit.train.training_set import TrainingSet
 
 OnPause = Callable[[History], object]
@@ -35,6 +37,7 @@ class Ensemble(scoring.Fit):
     training: TrainingSet
     weights: dict[str, float]  # of each team and line, also those that the model leaves out
     train_rmse: float
+    train_score: float
 
     @property
     def leader(self) -> History:
@@ -43,57 +46,51 @@ class Ensemble(scoring.Fit):
 
 def fit_and_try(
     fit_team: FitTeam,
-    teams: dict[str, Plan],
+    teams: Plans,
     data: Dataset,
     on_pause: OnPause | None = None,
     stop: Event | None = None,
-) -> trials.Outcome[Ensemble]:
+) -> Outcome[Ensemble]:
     """Fit, and where the table has dates or repeats an entity, see how later and new rows fare."""
 
     def fit_again(rows: Dataset, like: Ensemble | None) -> Ensemble:
         names = [like.leader.team.name] if like else teams  # For a trial, the best team will do.
-        return fit(fit_team, {name: teams[name] for name in names}, rows, None, stop)
+        some = Plans({name: teams[name] for name in names}, teams.aim)
+        return fit(fit_team, some, rows, None, stop)
 
+    history = next(iter(teams.values())).history
     return trials.run(
-        data, lambda rows: fit(fit_team, teams, rows, on_pause, stop), fit_again, stop
+        data, lambda rows: fit(fit_team, teams, rows, on_pause, stop), fit_again, stop, history
     )
 
 
 def fit(
     fit_team: FitTeam,
-    teams: dict[str, Plan],
+    teams: Plans,
     data: Dataset,
     on_pause: OnPause | None = None,
     stop: Event | None = None,
 ) -> Ensemble:
     plans.check_rows(data)
-    training = TrainingSet(data, next(iter(teams.values())))
+    training = TrainingSet(data, next(iter(teams.values())), teams.aim)
     histories = _side_by_side(fit_team, teams, training, on_pause, stop or Event())
 
     # Each predictor's view of the validation rows and some others: [rows, predictors]
     validation = np.flatnonzero(training.folds.is_validation)
     rows = np.concatenate([validation, sample(training.train)])
-    y = training.y[rows]
     predictors: list[Predictor] = [*(history.team for history in histories), *training.lines]
     each = [history.predict(rows) for history in histories]
     each += [line.predict(training.inputs.take(rows)) for line in training.lines]
     fitted, held = np.stack([training.folds.by_role(own, rows) for own in each], axis=2)
-    is_fitted, is_held = ~np.isnan(fitted[:, 0]), ~np.isnan(held[:, 0])
-
-    # A robust loss or a log target aims below the mean of a skewed target. Move back onto it.
-    shifts = np.zeros(len(predictors))
-    if training.lines:
-        shifts = (y[:, None] - fitted)[is_fitted].mean(axis=0)
-    errors = (held + shifts - y[:, None])[is_held]
+    is_held = ~np.isnan(held[:, 0])
     uses_neighbours = [history.team.uses_neighbours for history in histories]
-    weights = blending.choose_weights(errors, uses_neighbours, training.raw.shape[1])
-    point = _point_model(predictors, weights, float(shifts @ weights), training, data)
-    train_rmse = rmse((point.limited((fitted + shifts) @ weights) - y)[is_fitted])
+    weights, shift = _weigh(training, rows, fitted, held, uses_neighbours)
+    point = _point_model(predictors, weights, shift, training, data)
 
     # The weights, and any team's best step, were chosen on these same rows.
     choices = len(predictors) - 1 + sum(history.kept >= 0 for history in histories)
     optimism = scoring.optimism(choices, is_held.sum())
-    out_of_fold = _out_of_fold(point, training, rows[is_held], ((held + shifts) @ weights)[is_held])
+    out_of_fold = _out_of_fold(point, training, rows[is_held], held[is_held] @ weights + shift)
     model = calibration.calibrate(point, out_of_fold, optimism, _stored(point, training))
 
     if training.folds.stored[validation].any():  # The model knows them, but one member doesn't.
@@ -101,13 +98,48 @@ def fit(
     else:
         estimate = model.estimate(data.encode(model.encoder, data.split.validation)[1])
     scored = scoring.score(model, data, data.split.validation, estimate=estimate, optimism=optimism)
-    by_name = {p.name: float(weight) for p, weight in zip(predictors, weights, strict=True)}
-    return Ensemble(model, out_of_fold, estimate, scored, histories, training, by_name, train_rmse)
+    shares = (weights / weights.sum()).tolist()
+    by_name = dict(zip((predictor.name for predictor in predictors), shares, strict=True))
+    in_training = point.limited(fitted @ weights + shift)
+    scores = (training.score(in_training, rows, aim) for aim in (RMSE, training.aim))
+    return Ensemble(model, out_of_fold, estimate, scored, histories, training, by_name, *scores)
+
+
+def _weigh(
+    training: TrainingSet,
+    rows: np.ndarray,
+    fitted: np.ndarray,  # these two are [rows, predictors], and NaN where there is none
+    held: np.ndarray,
+    uses_neighbours: list[bool],
+) -> tuple[np.ndarray, float]:
+    """The blend's weights and its shift."""
+    aim = training.aim
+
+    def known(each: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        some = ~np.isnan(each[:, 0])
+        return each[some], training.y[rows[some]], training.weights[rows[some]]
+
+    def corrections(each: np.ndarray) -> np.ndarray:
+        """A log target, a team's Huber loss or too few steps leave a prediction off its aim."""
+        each, y, counts = known(each)
+        own = (aim.correction(one, y, counts) if training.lines else (1.0, 0.0) for one in each.T)
+        return np.array(list(own)).T
+
+    # Fitted rows have too small errors. That leaves their mean where it is, but no quantile.
+    judged = fitted if aim.is_rmse or aim.is_poisson else held
+    factors, shifts = corrections(judged)
+    features = training.raw.shape[1]
+    weights = blending.choose_weights(
+        aim, *known(held * factors + shifts), uses_neighbours, features
+    )
+    weights *= factors
+    [_], [shift] = corrections(judged @ weights[:, None])
+    return weights, float(shift)
 
 
 def _side_by_side(
     fit_team: FitTeam,
-    teams: dict[str, Plan],
+    teams: Plans,
     training: TrainingSet,
     on_pause: OnPause | None,
     stop: Event,
@@ -158,6 +190,7 @@ def _point_model(
         blend=blend,
         limits=calibration.limits(data),
         guessed=calibration.guessed(data),
+        aim=training.aim,
     )
 
 
@@ -187,7 +220,8 @@ def _out_of_fold(
         return _as_if_new(point, training.folds, altered, rows[places])
 
     raw, y = training.raw[rows], training.y[rows]
-    return OutOfFold(training.table.take(rows), raw, y, prediction, covariates_of, retry)
+    table, weights = training.table.take(rows), training.weights[rows]
+    return OutOfFold(table, raw, y, weights, prediction, covariates_of, retry)
 
 
 def _as_if_new(

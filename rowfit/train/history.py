@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from rowfit.errors import Diverged
+from rowfit.model.aim import RMSE, Aim
 from rowfit.model.blend import Team
 from rowfit.model.inputs import Inputs
-from rowfit.prepare.scaling import fit_target_scale
 from rowfit.support.lazy import tf
-from rowfit.support.stats import rmse, sample
+from rowfit.support.stats import sample
 from rowfit.support.text import number
 from rowfit.train import loop
 from rowfit.train.plans import Plan
@@ -20,8 +20,8 @@ from rowfit.train.training_set import TrainingSet
 
 LONGER = 3  # each round, than the one before
 WATCHED = 4096  # rows that are scored at each pause
-WORTH_GOING_ON = 0.1  # of the held-out RMSE
-WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training RMSE at the best pause
+WORTH_GOING_ON = 0.1  # of the held-out score
+WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training score at the best pause
 CHUNK = 1024  # rows at a time, so that the learned curves stay in the CPU's cache
 HOPELESS = 100  # times the first loss, and times the target's σ
 
@@ -44,7 +44,7 @@ class History:
         self.variables = sorted(traced.variables, key=lambda v: first_use.index(id(v.handle)))
         self.weights = [variable for variable in self.variables if variable.trainable]
 
-        scale = fit_target_scale(training.y[training.train], plan.log_target, plan.target_unit)
+        scale = training.target_scale(plan)
         self.team = self._quick = Team(name, scale, plan.neighbours > 0, graph)
         if plan.jit:
             self._quick = replace(self.team, graph=loop.compiled(network.__call__, jit=True))
@@ -53,16 +53,17 @@ class History:
         sides = ~training.train, training.train
         self.watched = np.concatenate([sample(side, WATCHED // 2) for side in sides])
         self._watched_chunks = list(self._chunks(self.watched))
-        self.steps: list[int] = []  # These five have an entry for each pause.
+        self.steps: list[int] = []  # These six have an entry for each pause.
         self.rates: list[float] = []
         self.loss: list[float] = []
-        self.train_rmse: list[float] = []
-        self.validation_rmse: list[float] = []
-        self.errors = np.empty((2, 0))  # of the watched rows at the last pause: fitted, held out
+        self.train_score: list[float] = []
+        self.validation_score: list[float] = []
+        self.validation_rmse: list[float] = []  # whatever the run aims at
+        self.predictions = np.empty((2, 0))  # of the watched rows, last time: fitted, held out
         self.finished = False
         self.kept = -1  # the pause whose weights the network ends with
         self._first_loss: float | None = None
-        self._best_errors = np.empty(0)
+        self._best_predictions = np.empty(0)
         self._best: list[np.ndarray] = []
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
@@ -83,10 +84,11 @@ class History:
         y = self.training.y[self.watched]
         with np.errstate(all="ignore"):
             each = self._predict(self._watched_chunks)[:, : len(y)]
-            self.errors = np.stack(self.training.folds.by_role(each, self.watched)) - y
-            fitted, held = (rmse(errors[~np.isnan(errors)]) for errors in self.errors)
+            self.predictions = np.stack(self.training.folds.by_role(each, self.watched))
+            fitted, held = self.scores(self.predictions)
+            fitted_rmse, held_rmse = self.scores(self.predictions, RMSE)
         first = self._first_loss = self._first_loss or float(pause.costs[0])
-        hopeless = np.median(pause.costs) > HOPELESS * first and fitted > HOPELESS * y.std()
+        hopeless = np.median(pause.costs) > HOPELESS * first and fitted_rmse > HOPELESS * y.std()
         if hopeless or not np.isfinite(each).all():
             rate = self.plan.learning_rate
             raise Diverged(
@@ -94,14 +96,18 @@ class History:
                 f"{pause.costs[-1]:.3g}. The learning rate, {rate:g}, is too high for these "
                 f"inputs: try --learning-rate {min(rate / 10, 0.01):g} with --scaling auto."
             )
-        if held <= min(self.validation_rmse, default=np.inf):
+        if held <= min(self.validation_score, default=np.inf):
             self._best = [variable.numpy() for variable in self.variables]
-            self._best_errors = self.errors[1]
+            self._best_predictions = self.predictions[1]
         self.steps.append(pause.step)
         self.rates.append(rate)
         self.loss.append(float(pause.costs.mean(dtype=float)))
-        self.train_rmse.append(fitted)
-        self.validation_rmse.append(held)
+        self.train_score.append(fitted)
+        self.validation_score.append(held)
+        self.validation_rmse.append(held_rmse)
+
+    def scores(self, predictions: np.ndarray, aim: Aim | None = None) -> list[float]:
+        return [self.training.score(own, self.watched, aim) for own in predictions]
 
     def has_settled(self) -> bool:
         """Whether a round has just ended, and was the last or gained little in its second half."""
@@ -109,8 +115,8 @@ class History:
         if step not in self.ends:
             return False
         halfway = (step + [0, *self.ends][self.ends.index(step)]) / 2
-        earlier = self.validation_rmse[: max(1, sum(own <= halfway for own in self.steps))]
-        gained_little = min(self.validation_rmse) > (1 - WORTH_GOING_ON) * min(earlier)
+        earlier = self.validation_score[: max(1, sum(own <= halfway for own in self.steps))]
+        gained_little = min(self.validation_score) > (1 - WORTH_GOING_ON) * min(earlier)
         return step == self.ends[-1] or gained_little
 
     def is_overfitting(self) -> bool:
@@ -119,15 +125,21 @@ class History:
         since = int(np.searchsorted(self.steps, self.steps[-1] - patience * steps, "right"))
         if not (patience and since and self.steps[-1] < steps):
             return False
-        best = int(np.argmin(self.validation_rmse))
-        is_worse = min(self.validation_rmse[since:]) > WORSE * self.validation_rmse[best]
-        return is_worse and self.train_rmse[-1] < MEMORIZING * self.train_rmse[best]
+        best = int(np.argmin(self.validation_score))
+        is_worse = min(self.validation_score[since:]) > WORSE * self.validation_score[best]
+        return is_worse and self.train_score[-1] < MEMORIZING * self.train_score[best]
 
     def go_back_to_best(self) -> None:
-        gains = (self.errors[1] ** 2 - self._best_errors**2)[~np.isnan(self._best_errors)]
+        is_held = ~np.isnan(self._best_predictions)
+        rows = self.watched[is_held]
+        last, best = (
+            self.training.aim.losses(own[is_held], self.training.y[rows])
+            for own in (self.predictions[1], self._best_predictions)
+        )
+        gains = (last - best) * self.training.weights[rows]
         is_a_sample = len(self.watched) < len(self.training.y)
         if is_a_sample and gains.mean() < 2 * gains.std() / len(gains) ** 0.5:
             return  # These rows can't tell the two apart, and the last weights have learned more.
-        self.kept = len(self.steps) - 1 - int(np.argmin(self.validation_rmse[::-1]))
+        self.kept = len(self.steps) - 1 - int(np.argmin(self.validation_score[::-1]))
         for variable, value in zip(self.variables, self._best, strict=True):
             variable.assign(value)

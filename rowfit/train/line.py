@@ -12,6 +12,7 @@ from rowfit.support import least_squares
 from rowfit.support.least_squares import Solution
 from rowfit.train import calibration, scoring, trials
 from rowfit.train.calibration import OutOfFold
+from rowfit.train.outcome import Outcome
 from rowfit.train.scoring import Fit
 from rowfit.train.training_set import with_guesses
 
@@ -28,13 +29,18 @@ def fitted_target(data: Dataset, log_target: bool) -> np.ndarray:
     return np.log(data.y)
 
 
+def solve(data: Dataset, penalty: float, log_target: bool) -> Solution:
+    y = fitted_target(data, log_target)
+    return least_squares.solve(data.raw, y, penalty, weights=data.weights)
+
+
 def fit_and_try(
     data: Dataset, exact: Solution, theta: np.ndarray, penalty: float, log_target: bool
-) -> trials.Outcome[Fit]:
+) -> Outcome[Fit]:
     """The model of `theta`. Where the table calls for it, see how later and new rows fare."""
 
     def fit_again(rows: Dataset, _: Fit | None) -> Fit:
-        solution = least_squares.solve(rows.raw, fitted_target(rows, log_target), penalty)
+        solution = solve(rows, penalty, log_target)
         return fit(rows, solution, solution.theta, penalty, log_target)
 
     return trials.run(data, lambda rows: fit(rows, exact, theta, penalty, log_target), fit_again)
@@ -47,7 +53,8 @@ def fit(data: Dataset, exact: Solution, theta: np.ndarray, penalty: float, log_t
     # If θ is descent's, its distance from the exact fit adds to each error.
     held += least_squares.predict(coefficients - exact.in_raw_units(), data.raw)
     if log_target:  # The exponential of a mean log is too low. Duan's smearing makes up for that.
-        smearing = np.log(np.mean(np.exp(y - least_squares.predict(coefficients, data.raw))))
+        ratios = np.exp(y - least_squares.predict(coefficients, data.raw))
+        smearing = np.log(np.average(ratios, weights=data.weights))
         coefficients[0] += smearing
         held += smearing
     line = Line("least squares", coefficients[None], log_target)
@@ -65,7 +72,9 @@ def fit(data: Dataset, exact: Solution, theta: np.ndarray, penalty: float, log_t
 
     rows = np.arange(len(y))
     prediction = line.in_target_units(held)
-    out_of_fold = OutOfFold(data.table, data.raw, data.y, prediction, data.raw.__getitem__, retry)
+    out_of_fold = OutOfFold(
+        data.table, data.raw, data.y, data.weights, prediction, data.raw.__getitem__, retry
+    )
     model = calibration.calibrate(point, out_of_fold)
     estimate = out_of_fold.estimate(model, rows)
     optimism = scoring.optimism(len(theta), len(y))
@@ -86,10 +95,11 @@ def _leave_out(
         held = np.empty(len(y))
         for block in np.unique(data.split.blocks):
             rows = data.split.blocks == block
-            others = least_squares.solve(data.raw[~rows], y[~rows], penalty)
+            others = least_squares.solve(
+                data.raw[~rows], y[~rows], penalty, weights=data.weights[~rows]
+            )
             held[rows] = least_squares.predict(others.in_raw_units(), data.raw[rows])
         return held, data.groups
     alike = groups.copies({str(j): column for j, column in enumerate(data.raw.T)}, y)
     together = groups.keys({"features": alike, "target": y}, ["features", "target"])
-    copies = np.bincount(together)[together]
-    return y - exact.leave_one_out(data.raw, y, copies), together
+    return y - exact.leave_one_out(data.raw, y, together), together

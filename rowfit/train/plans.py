@@ -1,13 +1,18 @@
 """Filling in the AUTOs. What was typed comes first, then the recipe, the team, the defaults, and
 last the table's size."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from rowfit.errors import require
+import numpy as np
+
+from rowfit.errors import InputError, require
+from rowfit.model.aim import KNOWN, RMSE, Aim, RowLosses
 from rowfit.prepare.dataset import Dataset
+from rowfit.prepare.scaling import Scale, fit_target_scale
+from rowfit.support.lazy import tf
 from rowfit.support.settings import AUTO, at_least, fill, one_of
 from rowfit.train import nearness
 
@@ -17,7 +22,15 @@ Values = Mapping[str, Any]
 SHORT, LONG, LARGE = 10_000, 60_000, 100_000  # rows
 WORTH_COMPILING = 1300  # steps
 # The teams share their rows, folds and blend, so these belong to a whole run.
-SHARED = ("members", "standardize", "least_squares")
+SHARED = ("members", "standardize", "least_squares", "history", "quantile")
+
+
+class Plans(dict[str, Plan]):
+    """Each team's plan by its name, and what they aim at together."""
+
+    def __init__(self, plans: Mapping[str, Plan], aim: Aim) -> None:
+        super().__init__(plans)
+        self.aim = aim
 
 
 def for_teams(
@@ -26,9 +39,10 @@ def for_teams(
     teams: Mapping[str, Values],
     defaults: Values,
     data: Dataset,
-    menus: Mapping[str, Iterable[str]],  # for each setting that is a name, those that it may be
-) -> dict[str, Plan]:
+    parts: Any,  # improving.py
+) -> Plans:
     check_rows(data)
+    typed, recipe = _with_quantile_loss(typed, recipe)
     run = fill(typed, recipe, defaults)
     one_of(run, teams=teams)
     require(0 < len(run.teams) == len(set(run.teams)), "--teams names each team once.")
@@ -38,7 +52,7 @@ def for_teams(
         require(not misplaced, f"Team {name!r} can't have its own {', '.join(sorted(misplaced))}.")
         plans[name] = fill(typed, recipe, teams[name], defaults)
         check(plans[name])
-        one_of(plans[name], **menus)
+        one_of(plans[name], **parts.MENUS)
 
     layers = {len(plan.hidden_units) for plan in plans.values()}
     require(
@@ -47,7 +61,57 @@ def for_teams(
     )
     plans = {name: _with_each_activation(plan) for name, plan in _by_size(plans, data).items()}
     _check_agreement(list(plans.values()))
-    return plans
+    return Plans(plans, _aim(plans, fill(typed, recipe).loss, data, parts))
+
+
+def _with_quantile_loss(typed: Any, recipe: Values) -> tuple[Any, Values]:
+    """A quantile brings its loss."""
+    if typed.quantile is not AUTO:
+        typed = fill(typed, {"loss": "quantile"})
+        require(typed.loss == "quantile", "--quantile has a loss of its own, so leave --loss out.")
+    elif "quantile" in recipe:
+        recipe = {**recipe, "loss": "quantile"}
+        recipe |= {"quantile": AUTO} if typed.loss not in (AUTO, "quantile") else {}
+    return typed, recipe
+
+
+def _aim(plans: dict[str, Plan], asked: str | None, data: Dataset, parts: Any) -> Aim:
+    """The loss that was asked for, or that all teams have. Their own Huber loss is only a means."""
+    losses = {plan.loss for plan in plans.values()}
+    if "poisson" in losses and len(negative := np.flatnonzero(data.y < 0)):
+        raise InputError(
+            f"--loss poisson needs every target to be 0 or more, and {data.table.line_word} "
+            f"{data.table.lines[negative[0]]} has {data.y[negative[0]]:g}."
+        )
+    plan = next(iter(plans.values()))
+    if len(losses) > 1 or plan.loss in ("mse", "rmse") or (plan.loss == "huber" and not asked):
+        return RMSE
+    if plan.loss in KNOWN:
+        return Aim(plan.loss, plan.quantile or 0.5)
+    train = data.split.train
+    scale = fit_target_scale(data.y[train], False, plan.target_unit, data.weights[train])
+    return Aim(plan.loss, own=_row_by_row(parts.loss_of(plan.loss, None), scale))
+
+
+def _row_by_row(loss: Callable[..., Any], scale: Scale) -> RowLosses:
+    """A TensorFlow loss as training meets it, and then multiplied back into the target's units."""
+
+    def of(prediction: Any, y: Any) -> Any:
+        return tf.reduce_sum(loss(prediction[None], y[None], tf.ones_like(y[None])))
+
+    @tf.function(input_signature=[tf.TensorSpec([2, None])], autograph=False)
+    def whole_and_each(both: Any) -> Any:
+        each = tf.vectorized_map(lambda row: of(row[:1], row[1:]), tf.transpose(both), warn=False)
+        return of(both[0], both[1]), each
+
+    def losses(prediction: np.ndarray, y: np.ndarray) -> np.ndarray:
+        both = scale.apply(np.stack([prediction, y])).astype(np.float32)
+        whole, each = (part.numpy().astype(float) for part in whole_and_each(both))
+        # A loss need not be a mean over its rows, as a root mean square isn't. So they share it.
+        shares = each / each.mean() if 0 < abs(each.mean()) < np.inf else np.ones(len(y))
+        return scale.spread * whole * shares
+
+    return losses
 
 
 def _by_size(plans: dict[str, Plan], data: Dataset) -> dict[str, Plan]:
@@ -90,6 +154,8 @@ def check(settings: Any) -> None:
     at_least(settings, 1, "steps", "length", "rounds", "members", "pauses", "hidden_units")
     at_least(settings, 0, "seed", "batch_size", "bins", "curve_size", "target_unit", "patience")
     at_least(settings, 0, "learning_rate", "weight_decay", "shrinkage", "l2", "clip_norm")
+    is_a_share = settings.quantile is AUTO or 0 < settings.quantile < 1
+    require(is_a_share, "--quantile lies between 0 and 1, such as 0.9.")
     require(0 <= (settings.dropout or 0) < 1, "--dropout is a share, from 0 to below 1.")
     for count in (settings.neighbours, settings.most_neighbours):
         require(0 <= (count or 0) <= 256, "--neighbours is from 0 to 256.")

@@ -5,31 +5,35 @@ from dataclasses import replace
 
 import numpy as np
 
+from rowfit.model.aim import Aim
 from rowfit.model.blend import Line, Team
 from rowfit.model.inputs import Differences, Means, Preprocessor, Standardizer, Trend
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
+from rowfit.prepare.scaling import Scale, fit_target_scale, rate_scale
 from rowfit.prepare.split import Folds
 from rowfit.support import least_squares
-from rowfit.support.stats import evenly, relevance, sample, support
+from rowfit.support.stats import relevance, sample
 from rowfit.table import Table
-from rowfit.train import nearness
+from rowfit.train import nearness, rivals
 from rowfit.train.plans import Plan
 
-RARE = 10  # rows, on which a column rests
 SELDOM = 0.02  # of the rows have a level of their own
 
 
 class TrainingSet:
     """`plan` is any team's, as the settings that are read from it here are the whole run's."""
 
-    def __init__(self, data: Dataset, plan: Plan) -> None:
+    def __init__(self, data: Dataset, plan: Plan, aim: Aim) -> None:
+        self.aim = aim
         set_aside = data.request.validation_size is not None or bool(data.request.time_column)
         self.members = plan.members
         self.folds = Folds.of(data.split, plan.members, set_aside)
         self.table = data.table.take(~data.split.test)
         self.train = ~self.folds.is_validation  # Only these set any scale.
         self.y = data.y[~data.split.test]
+        weights = data.weights[~data.split.test]
+        self.weights = weights / weights.mean()
         self.encoder, self.raw, means = _with_member_means(data, self.table, self.folds)
         self.x = self.encoder.scale(self.raw)
 
@@ -41,9 +45,8 @@ class TrainingSet:
         trend = None
         if plan.least_squares:
             self.lines, overall = self._fit_lines(places, means)
-            trend = Trend.fit(
-                x[self.folds.learned], raw[self.folds.learned], overall, by_mean.spread
-            )
+            steepest = 0 if aim.is_poisson else by_mean.spread  # A slope would take a rate below 0.
+            trend = Trend.fit(x[self.folds.learned], raw[self.folds.learned], overall, steepest)
         self.preprocessor = Preprocessor(
             standardizer=Standardizer.fit(x[self.train]),
             standardize=plan.standardize,
@@ -61,18 +64,26 @@ class TrainingSet:
         self, places: np.ndarray, means: np.ndarray
     ) -> tuple[list[Line], least_squares.Solution]:
         """The networks' two simple rivals, from each member's own rows. And one line for all."""
-        each = []
+        lines, constants = [], []
         for member, rows in enumerate(self.folds.trains.T):
-            raw = self.raw[rows]
+            raw, y, weights = self.raw[rows], self.y[rows], self.weights[rows]
             raw[:, places] = means[rows, member]
-            each.append(_ridge(raw, self.y[rows]))
-        ridge = Line("ridge regression", np.array([line.in_raw_units() for line in each]))
-        mean = Line(
-            "the mean", np.array([np.append(line.theta[0], 0 * line.mean) for line in each])
-        )
-        if not self.folds.rotating:
-            return [ridge, mean], each[0]
-        return [ridge, mean], _ridge(self.raw[self.train], self.y[self.train])
+            fitted = rivals.ridge(raw, y, weights)
+            lines.append(rivals.aimed(self.aim, fitted, raw, y, weights))
+            constants.append(np.append(self.aim.centre(y, weights), 0 * fitted.mean))
+        ridge = rivals.as_line("ridge regression", np.array(lines), self.aim, self.y)
+        if self.folds.rotating:
+            fitted = rivals.ridge(*(part[self.train] for part in (self.raw, self.y, self.weights)))
+        return [ridge, Line(self.aim.centre_name, np.array(constants))], fitted
+
+    def target_scale(self, plan: Plan) -> Scale:
+        y, weights = self.y[self.train], self.weights[self.train]
+        if plan.loss == "poisson":
+            return rate_scale(np.average(y, weights=weights), self.y.max())
+        return fit_target_scale(y, plan.log_target, plan.target_unit, weights)
+
+    def score(self, prediction: np.ndarray, rows: np.ndarray, aim: Aim | None = None) -> float:
+        return (aim or self.aim).score(prediction, self.y[rows], self.weights[rows])
 
     def example(self, plan: Plan) -> list[np.ndarray]:
         """A network's arguments for some training rows: enough to find each column's quantiles."""
@@ -93,21 +104,13 @@ class TrainingSet:
         return np.broadcast_to(each, (self.members, self.z.shape[1]))
 
     def for_training(self, team: Team) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        """The network's arguments; targets [rows, members]; and 1 where a member may see a row."""
+        """The network's arguments, then targets and how much each row counts: [rows, members]."""
         rows = self.folds.learned
         y = team.scale.apply(self.y[rows]).astype(np.float32)
         targets = np.repeat(y[:, None], self.members, axis=1)
         arguments = [part[rows] for part in team.arguments(self.inputs)]
-        return arguments, targets, self.folds.trains[rows].astype(np.float32)
-
-
-def _ridge(raw: np.ndarray, y: np.ndarray) -> least_squares.Solution:
-    """A column that rests on a few rows is held back further, as if by two more with no effect."""
-    if len(y) <= 10 * RARE:
-        return least_squares.solve(raw, y, None)
-    rows = np.maximum(support(evenly(raw)), 1)
-    own_ridges = 2 * len(y) * np.maximum(1 / rows - 1 / RARE, 0)
-    return least_squares.solve(raw, y, None, own_ridges=own_ridges)
+        counts = self.folds.trains[rows] * self.weights[rows, None]
+        return arguments, targets, counts.astype(np.float32)
 
 
 def _with_member_means(

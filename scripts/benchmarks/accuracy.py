@@ -43,13 +43,8 @@ MODELS = [*OURS, *peers.NAMES]
 
 def run(folder: Path | None, only: Sequence[str], models: Sequence[str], out: Path) -> None:
     require(set(models) <= set(MODELS), f"--models takes some of: {', '.join(MODELS)}.")
-    found = (
-        [*folder.glob("*.csv"), *(p.parent for p in folder.glob("*/train.csv"))] if folder else []
-    )
-    paths = [path for path in sorted(found) if not only or path.stem in only]
-    require(paths, "--tables must name a folder of CSV files, each with its target last.")
     rows = []
-    for path in paths:
+    for path in tables(folder, only):
         for train, test in folds(path):
             for model in dict.fromkeys(["CatBoost", *models]):
                 rows.append({"table": path.stem, "model": model} | measure(model, train, test))
@@ -57,6 +52,15 @@ def run(folder: Path | None, only: Sequence[str], models: Sequence[str], out: Pa
     results = pd.DataFrame(rows)
     results.to_csv(out / "accuracy.csv", index=False)
     report(results)
+
+
+def tables(folder: Path | None, only: Sequence[str]) -> list[Path]:
+    found = (
+        [*folder.glob("*.csv"), *(p.parent for p in folder.glob("*/train.csv"))] if folder else []
+    )
+    paths = [path for path in sorted(found) if not only or path.stem in only]
+    require(paths, "--tables must name a folder of CSV files, each with its target last.")
+    return paths
 
 
 def folds(path: Path) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

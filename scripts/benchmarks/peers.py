@@ -24,7 +24,9 @@ def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
     return {"rmse": rmse(prediction - test.iloc[:, -1].to_numpy()), "seconds": seconds}
 
 
-def predict(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, float]:
+def predict(
+    name: str, train: pd.DataFrame, test: pd.DataFrame, **changes: Any
+) -> tuple[np.ndarray, float]:
     """Predictions, and the time from the table in memory to the fitted model."""
     x = pd.concat([train, test], ignore_index=True).iloc[:, :-1]
     y = train.iloc[:, -1].to_numpy(float)
@@ -33,6 +35,8 @@ def predict(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndar
     if name in ("scikit-learn MLP", "RealMLP"):  # These take no blanks.
         x = x.fillna(train.median(numeric_only=True))
     model = build(name, text)
+    if changes:
+        model.set_params(**changes)
     started = time.perf_counter()
     model.fit(x[: len(y)], y)
     seconds = time.perf_counter() - started
