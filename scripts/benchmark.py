@@ -31,8 +31,8 @@ class Settings:
     suite: tyro.conf.Positional[Suite] = "steps"
     tables: Path | None = None  # a folder of CSV files or of split tables, each target last
     only: tuple[str, ...] = ()  # just the tables with these names
-    models: tuple[str, ...] = ("rowfit",)  # also "rowfit fast", "without gates", "LightGBM", ...
-    seeds: int = 20  # tables of each kind in the simulation, whose --models are rowfit and line
+    models: tuple[str, ...] = ("rowfit",)  # also "rowfit fast", "length=24", "LightGBM", ...
+    seeds: int | None = None  # None is 1, and 20 in the simulation (--models rowfit or line)
     out: Path = Path("out")  # everything is written under benchmark/ in this folder
 
 
@@ -43,7 +43,7 @@ def benchmark(settings: Settings) -> None:
     if settings.suite == "steps":
         steps.run()
     elif settings.suite == "simulation":
-        simulation.run(settings.only, settings.models, settings.seeds)
+        simulation.run(settings.only, settings.models, settings.seeds or 20)
     elif settings.suite == "losses":
         losses.run(settings.tables, settings.only)
     elif settings.suite == "later":
@@ -55,7 +55,7 @@ def benchmark(settings: Settings) -> None:
     elif settings.suite == "scale":
         scale.run(settings.only, out)
     else:
-        accuracy.run(settings.tables, settings.only, settings.models, out)
+        accuracy.run(settings.tables, settings.only, settings.models, settings.seeds or 1, out)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@ from sklearn.linear_model import Ridge
 import normalize
 import rowfit
 import train_dnn
+import train_linear
+from conftest import metrics, table
+from rowfit.prepare.tags import Tags
 from rowfit.prepare.words import Words
 
 FILLER = [f"filler{n}" for n in range(60)]
@@ -77,3 +80,37 @@ def test_identifiers_and_idle_words_stay_out_unless_asked_for():
 
     assert used() == ["size"]
     assert used(text="title") == ["title (words)", "size"]
+
+
+def test_a_text_is_judged_by_what_it_adds_to_the_other_columns():
+    rows, new = (adverts(800, seed) for seed in (0, 1))
+    rows, new = (own.assign(y=own.y + 100 * own["size"]) for own in (rows, new))
+    regressor = rowfit.Regressor(recipe="fast").fit(rows[["title", "size"]], rows.y)
+    assert (regressor.predict(new) - new.y).std() < 1.2  # Without the text it is 2.5.
+
+    rows = adverts(800, 0)
+    mood = rows.title.str.contains("marble") * 1 - rows.title.str.contains("mouldy")
+    data = normalize.prepare(normalize.Settings(data=rows.assign(mood=mood), target="y"))
+    assert "title" in data.encoder.left_out
+
+
+@pytest.mark.parametrize("spell", [", ".join, "|".join, lambda tags: str(list(tags))])
+def test_each_tag_of_a_list_gets_its_own_coefficient(spell):
+    rng = np.random.default_rng(0)
+    names, worth = np.array(["pool", "gym", "lift", "view", "oven", "desk"]), np.arange(6) - 2.5
+    has = rng.random((300, 6)) < 0.4
+    cells = [spell(rng.permutation(names[own]).tolist()) for own in has]
+    run = train_linear.train(train_linear.Settings(data=table(extras=cells, y=9 + has @ worth)))
+    expected = {f"extras has {name}": own for name, own in zip(names, worth, strict=True)}
+    assert metrics(run)["coefficients"] == pytest.approx(expected)
+    new = {"extras": [spell(["Desk", "sauna", "pool"]), spell(["sauna"])]}
+    result = rowfit.load(run).predict(new, cautions=True)
+    assert result.prediction[0] == pytest.approx(9) and list(result.caution) == ["", "extras: new"]
+
+
+def test_names_places_and_sentences_are_no_lists():
+    rng = np.random.default_rng(0)
+    places = [f"Town {n}, County {n % 9}" for n in range(300)]
+    sentences = [", ".join(f"w{n}" for n in rng.zipf(1.2, 9)) for _ in range(2000)]
+    for cells in (["New York", "New Jersey", "York", "N/A"], places, sentences):
+        assert Tags.find(rng.choice(np.array(cells, object), 2000)) is None

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from rowfit.prepare.evidence import left_by
 from rowfit.prepare.level_means import held_out_means, level_means
+from rowfit.prepare.tags import Tags
 from rowfit.prepare.words import Words
 from rowfit.support.text import brief
 from rowfit.table import Values, suffix_key, truth_of
@@ -187,6 +189,8 @@ class Category:
     means: list[float] = field(default_factory=list)  # each level's mean target
     words: Words | None = None  # if they tell more. Free text has these, and no levels.
     often_blank: bool = False
+    tags: Tags | None = None  # if its cells are lists. Then it has neither levels nor words.
+    beside: list[str] = field(default_factory=list)  # The words predict what these columns leave.
     kind = "category"
 
     @property
@@ -230,7 +234,13 @@ class Category:
             )
             means = level_means(column.codes(values), target, len(column.levels))
             column = replace(column, means=means.tolist())
-        return replace(column, words=Words.fit(labels, target)) if self.words else column
+        if not self.words:
+            return column
+        wanted = self._for_words(values, target, np.ones(len(target), bool))
+        return replace(column, words=Words.fit(labels, wanted))
+
+    def _for_words(self, values: Values, target: np.ndarray, learned: np.ndarray) -> np.ndarray:
+        return left_by({name: values[name] for name in self.beside}, target, learned)
 
     def held_out(
         self,
@@ -242,13 +252,19 @@ class Category:
     ) -> np.ndarray:
         """A part that is made of targets, [rows, members]: from each one's `learned` rows alone."""
         if self.words and suffix == WORDS:
-            return self.words.held_out(values[self.name], target, blocks, learned)
+            held_out = partial(self.words.held_out, values[self.name], blocks=blocks)
+            if not self.beside:
+                return held_out(target, learned=learned)
+            wanted = ((self._for_words(values, target, own), own[:, None]) for own in learned.T)
+            return np.hstack([held_out(own, learned=rows) for own, rows in wanted])
         codes = self.codes(values)
         each = [held_out_means(codes, target, blocks, own, self.flagged) for own in learned.T]
         return np.column_stack(each)
 
     def unknown(self, values: Values) -> np.ndarray:
-        """The rows with a new level, or for free text those with no known word."""
+        """The rows with a new level, or for free text those with no known word or tag."""
+        if self.tags:
+            return np.isnan(self.tags.flags(values[self.name])[:, 0])
         if self.words and not self.levels:
             return np.isnan(self.words.predict(values[self.name]))
         return self.codes(values) < 0
@@ -273,6 +289,12 @@ class Category:
         return np.array([exact.get(x, loose.get(loosely(x), -1)) for x in distinct])[rows]
 
     def expand(self, values: Values) -> Iterator[Part]:
+        if self.tags:
+            for name, flags in zip(
+                self.tags.names, self.tags.flags(values[self.name]).T, strict=True
+            ):
+                yield Part(f" has {name}", "flag", flags.astype(float))
+            return
         codes = self.codes(values)
         unknown = np.where(codes < 0, np.nan, 0.0)
         # The commonest level needs no flag of its own: it is the row with no other flag set.

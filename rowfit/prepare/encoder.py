@@ -13,15 +13,18 @@ from rowfit.errors import require
 from rowfit.prepare import columns
 from rowfit.prepare.choosing import ID, Choice
 from rowfit.prepare.columns import MAX_LEVELS, Category, Column, Date, Number, TimeOfDay
+from rowfit.prepare.evidence import left_by
 from rowfit.prepare.request import Request
 from rowfit.prepare.scaling import Scale, fit_scale
-from rowfit.prepare.words import Words, are_telling
+from rowfit.prepare.tags import Tags
+from rowfit.prepare.words import Words, telling
 from rowfit.support.files import free_name
 from rowfit.support.stats import skew
 from rowfit.support.text import listed
 from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
 
 FLAGS, FLAG_CELLS = 400, 5_000_000  # A table may have flags up to either limit.
+TELLING = 2.5  # standard errors, by which a text's words must predict
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,11 @@ class Encoder:
             column = _unfitted(name, table, choice)
             if isinstance(column, Category):
                 column = _fit_labels(column, values, target, choice, most_flags)
+                column = _with_words(column, table, rows, choice)
             else:
                 column = column.fit(values, target)
-            if isinstance(column, Category) and not (column.levels or column.words):
-                left_out[name] = "text that differs in most rows, and whose words tell nothing"
+            if isinstance(column, Category) and not (column.levels or column.words or column.tags):
+                left_out[name] = "text that differs in most rows, and whose words add nothing"
                 continue
             if fitted := _fit_features(column, values, methods.get(name, request.scaling), taken):
                 used.append(column)
@@ -180,6 +184,8 @@ class Encoder:
         column = self.column(name)
         if isinstance(column, Number):
             return column.read(table.values)
+        if column.tags:
+            return column.tags.flags(table.values[name]).sum(axis=1, dtype=float)
         if column.has_flags:
             return np.minimum(column.codes(table.values), column.flagged).astype(float)
         return raw[:, self.groups[name][-1]]
@@ -188,6 +194,8 @@ class Encoder:
         """What those numbers are."""
         column = self.column(name)
         reading = self.readings.get(name)
+        if isinstance(column, Category) and column.tags:
+            return f"{name}: how many tags it has"
         if isinstance(column, Category) and not column.has_flags:
             source = "its words suggest" if column.words else "is usual for its level"
             return f"{name}: the {self.target} that {source}"
@@ -264,18 +272,36 @@ def _flag_limit(table: Table, rows: np.ndarray, choice: Choice) -> int | None:
 def _fit_labels(
     column: Category, values: Values, target: np.ndarray, choice: Choice, most_flags: int | None
 ) -> Category:
-    """Levels unless most rows have their own, and words wherever there are many levels."""
+    """Tags if the cells are lists. Otherwise levels, unless most rows have their own."""
     labels = values[column.name]
     name = column.name
+    is_guessed = name not in choice.as_text and not re.fullmatch(ID, name)
+    if is_guessed and (tags := Tags.find(labels)):
+        return replace(column, tags=tags)
     if not columns.is_near_unique(labels) or (name in choice.insisted and name not in choice.texts):
-        column = column.fit(values, target, most_flags)
-    has_many = len(column.levels) > MAX_LEVELS or not column.levels
-    is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
-    if name in choice.texts or (is_guessed and are_telling(labels, target)):
-        return replace(
-            column, words=Words.fit(labels, target), often_blank=columns.is_often(labels == "")
-        )
+        return column.fit(values, target, most_flags)
     return column
+
+
+def _with_words(column: Category, table: Table, rows: np.ndarray, choice: Choice) -> Category:
+    """Where there are many levels, the words count if they add to what the other columns say."""
+    name = column.name
+    has_many = len(column.levels) > MAX_LEVELS or not (column.levels or column.tags)
+    is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
+    if not (is_guessed or name in choice.texts):
+        return column
+    labels, target = table.values[name][rows], table.values[choice.target][rows]
+    others = {n: table.values[n][rows] for n in choice.candidates if n != name and n in table.kinds}
+    left = left_by(others, target, np.ones(len(target), bool))
+    added = telling(labels, left)
+    if added < TELLING and name not in choice.texts:
+        return column
+    if others and added > telling(
+        labels, target
+    ):  # The other columns drown what it says, so it learns what they leave.
+        column, target = replace(column, beside=list(others)), left
+    often_blank = columns.is_often(labels == "")
+    return replace(column, words=Words.fit(labels, target), often_blank=often_blank)
 
 
 def _fit_features(column: Column, values: Values, method: str, taken: set[str]) -> list[Feature]:

@@ -48,6 +48,19 @@ class RoughModel:
         return total
 
 
+def left_by(columns: Values, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The targets, less what a rough model of `rows` puts down to these columns."""
+    if not columns:
+        return y
+    model = RoughModel.fit(columns, y, rows)
+    # Ranks lose a number's tails, so a line through the numbers themselves follows.
+    numbers = [np.nan_to_num(columns[n]) for n in model.weights if columns[n].dtype != object]
+    x = np.column_stack([model.predict(columns, np.arange(len(y))), *numbers])
+    some = some_of(rows)
+    line = least_squares.solve(x[some], y[some], None).in_raw_units()
+    return y - least_squares.predict(line, x) + y[rows].mean()
+
+
 def _knots(column: np.ndarray) -> np.ndarray:
     if column.dtype == object:
         return pd.Series(column).value_counts().index[:MOST_LEVELS].to_numpy(object)

@@ -24,7 +24,6 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 MARKS = "\u0300-\u036f\u0900-\u0dff"  # Vowel signs are part of a word, though Python's \w says no.
 WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}])[^\W_]|[{MARKS}]|(?<=\d)[.,](?=\d))+")
 MOST_LETTERS, MOST_TERMS = 5000, 30_000  # of one text, and in the vocabulary
-TELLING = 2.5  # standard errors of a rank correlation
 RIDGE, ITERATIONS, FOLDS = 1.0, 30, 5
 
 
@@ -73,20 +72,20 @@ class Words:
         return self.scale.undo(sums[rows[:, None], used])
 
 
-def are_telling(texts: np.ndarray, target: np.ndarray) -> bool:
-    """Whether the words of some texts predict other texts' targets. An identifier's don't."""
+def telling(texts: np.ndarray, target: np.ndarray) -> float:
+    """How surely the words of some texts predict other texts' targets, in standard errors."""
     codes, distinct = pd.factorize(texts[:20_000])
     target = target[:20_000]
     unseen = codes % 3 == 0
     if len(distinct) < 10 or np.ptp(target[~unseen]) == 0:
-        return False
+        return 0.0
     words = Words.fit(texts[:20_000][~unseen], target[~unseen])
     guesses = words.predict(distinct[::3])
     actual = pd.Series(target[unseen]).groupby(codes[unseen]).mean().to_numpy()
     known = ~np.isnan(guesses)
     if known.sum() < 5 or np.ptp(guesses[known]) < 1e-6 * target.std() or not np.ptp(actual[known]):
-        return False
-    return bool(rank_correlation(guesses[known], actual[known]) > TELLING / known.sum() ** 0.5)
+        return 0.0
+    return float(rank_correlation(guesses[known], actual[known]) * known.sum() ** 0.5)
 
 
 def _vocabulary(distinct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

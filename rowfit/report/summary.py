@@ -64,6 +64,8 @@ def print_extremes(data: Dataset) -> None:
 
 def treatment(encoder: Encoder, column: Column) -> str:
     """A few words on what was done to a column."""
+    if isinstance(column, Category) and column.tags:
+        return f"list: {len(column.tags.names)} tags"
     if isinstance(column, Category):
         rare = len(column.levels) - column.flagged
         extra = ", by mean target" if column.means else f", {rare} rare" if rare else ""

@@ -131,9 +131,7 @@ def _export(graph: Graph) -> Exported:
     host.import_onnxruntime()  # before tf2onnx can, which would leave the telemetry on
     signature = graph.input_signature
     with host.environment(), host.quiet("tf2onnx"), host.without_chatter():
-        convert = import_module("tf2onnx.convert")  # It sets TF_CPP_MIN_LOG_LEVEL.
-        converted = convert.from_function(graph, signature, opset=OPSET)[0]
-    exported = Exported(converted.SerializeToString())
+        exported = Exported(_convert(graph.get_concrete_function()))
     rng = np.random.default_rng(0)
     for rows in (16, 256):
         shapes = [(rows, *[1] * (len(spec.shape) - 2), spec.shape[-1]) for spec in signature]
@@ -143,6 +141,23 @@ def _export(graph: Graph) -> Exported:
         if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max():
             raise ValueError("The export's answers differ from TensorFlow's.")
     return exported
+
+
+def _convert(traced: Any) -> bytes:
+    """tf2onnx's own from_function would take three times as long, to optimize what ONNX Runtime
+    optimizes anyway."""
+    tf2onnx = import_module("tf2onnx")  # It sets TF_CPP_MIN_LOG_LEVEL.
+    tf = host.import_tensorflow()
+    inputs = [tensor.name for tensor in traced.inputs if tensor.dtype != tf.resource]
+    outputs = [tensor.name for tensor in traced.outputs]
+    names = tf2onnx.convert.tensor_names_from_structed(traced, inputs, outputs)
+    with tf.device("CPU"):
+        frozen = tf2onnx.tf_loader.from_function(traced, inputs, outputs)
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(frozen, name="")
+        ends = {"input_names": inputs, "output_names": outputs, "tensors_to_rename": names}
+        converted = tf2onnx.tfonnx.process_tf_graph(graph, opset=OPSET, **ends)
+    return converted.make_model("a team of rowfit's").SerializeToString()
 
 
 @contextmanager

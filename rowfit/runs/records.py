@@ -17,7 +17,7 @@ from rowfit.model import (
     spread,
     unfamiliar,
 )
-from rowfit.prepare import choosing, columns, encoder, scaling, screening, series, words
+from rowfit.prepare import choosing, columns, encoder, scaling, screening, series, tags, words
 from rowfit.table import Reading
 
 # The tags are part of the stored format, so they stay when a class gets another name.
@@ -34,7 +34,7 @@ TAGS |= {"StoredRows": neighbours.StoredRows, "Intervals": intervals.Intervals}
 TAGS |= {"Sizes": intervals.Sizes, "Widening": unfamiliar.Widening, "Horizon": unfamiliar.Horizon}
 TAGS |= {"Entities": unfamiliar.Entities, "Aim": aim.Aim, "Spread": spread.Spread}
 TAGS |= {"Forecast": forecast.Forecast, "Recent": forecast.Recent, "Mix": forecast.Mix}
-TAGS |= {"Series": series.Series, "Spacing": series.Spacing}
+TAGS |= {"Series": series.Series, "Spacing": series.Spacing, "Tags": tags.Tags}
 
 
 def pack(value: Any, arrays: dict[str, np.ndarray], path: str = "") -> Any:

@@ -7,6 +7,7 @@ A subfolder with a train.csv and a test.csv is a table that is split already.
 import time
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import rowfit
+import sweep
 from benchmarks import peers
 from rowfit.errors import require
 from rowfit.report.terminal import print_table
@@ -41,17 +43,33 @@ OURS |= {f"without {name}": settings for name, settings in WITHOUT.items()}
 MODELS = [*OURS, *peers.NAMES]
 
 
-def run(folder: Path | None, only: Sequence[str], models: Sequence[str], out: Path) -> None:
-    require(set(models) <= set(MODELS), f"--models takes some of: {', '.join(MODELS)}.")
+def run(
+    folder: Path | None, only: Sequence[str], models: Sequence[str], seeds: int, out: Path
+) -> None:
+    for model in filter(is_ours, models):
+        settings_of(model)  # It refuses a mistake now.
     rows = []
     for path in tables(folder, only):
-        for train, test in folds(path):
-            for model in dict.fromkeys(["CatBoost", *models]):
-                rows.append({"table": path.stem, "model": model} | measure(model, train, test))
+        for (train, test), model in product(folds(path), dict.fromkeys(["CatBoost", *models])):
+            for seed in range(seeds if is_ours(model) else 1):
+                rows.append(
+                    {"table": path.stem, "model": model} | measure(model, seed, train, test)
+                )
         print(f"Measured {path.stem}.")
     results = pd.DataFrame(rows)
     results.to_csv(out / "accuracy.csv", index=False)
     report(results)
+    compare(results, [model for model in models if is_ours(model)])
+
+
+def is_ours(model: str) -> bool:
+    return model not in peers.NAMES
+
+
+def settings_of(model: str) -> dict[str, Any]:
+    """A name from OURS, or settings as sweep.py takes them: "length=24 hidden_units=128 128"."""
+    require(model in OURS or "=" in model, f"--models takes settings, or: {', '.join(MODELS)}.")
+    return OURS[model] if model in OURS else {k: v[0] for k, v in sweep.typed_grid(model).items()}
 
 
 def tables(folder: Path | None, only: Sequence[str]) -> list[Path]:
@@ -73,10 +91,10 @@ def folds(path: Path) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         yield table[fold != k], table[fold == k]
 
 
-def measure(model: str, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
-    if model in OURS:
+def measure(model: str, seed: int, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+    if is_ours(model):
         with warnings.catch_warnings(action="ignore"):
-            regressor = rowfit.Regressor(**OURS[model])
+            regressor = rowfit.Regressor(seed=seed, **settings_of(model))
             started = time.perf_counter()
             regressor.fit(train.iloc[:, :-1], train.iloc[:, -1])
             seconds = time.perf_counter() - started
@@ -126,6 +144,22 @@ def report(results: pd.DataFrame) -> None:
         worst = ratios["RMSE"].max()
         summary.append([model, score, wins, worst, *map(geometric_mean, ratios.T.to_numpy()[1:])])
     print_table(["÷ CatBoost's", "score", "wins", "worst", "fit time", "Winkler's score"], summary)
+
+
+def compare(results: pd.DataFrame, models: list[str]) -> None:
+    """Each setting against the first, table by table, so that the tables' own spread cancels."""
+    if len(models) < 2:
+        return
+    means = results.groupby(["table", "model"]).mean()
+    errors, seconds = (np.log(means[name].unstack()) for name in ("mse", "seconds"))
+    rows = []
+    for model in models[1:]:
+        gaps = (errors[model] - errors[models[0]]) / 2
+        slower = np.exp((seconds[model] - seconds[models[0]]).mean())
+        rows.append(
+            [model, f"{gaps.mean():+.2%}", f"{gaps.sem():.2%}", int((gaps < 0).sum()), slower]
+        )
+    print_table([f"against {models[0]}", "RMSE", "standard error", "wins", "fit time ÷"], rows)
 
 
 def geometric_mean(values: Any) -> float:
