@@ -395,22 +395,23 @@ class Curves(tf.Module):
             if len(values) > bins + 1:
                 edges = bin_edges(column, bins)
             self.starts[j, : len(edges) - 1, 0] = edges[:-1]
-            self.slopes[j, : len(edges) - 1, 0] = 1 / np.diff(edges)
+            self.slopes[j, : len(edges) - 1, 0] = 6 / np.diff(edges)
         self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True).numpy()
         self.count = int(np.clip(self.MOST_IN_ALL // numbers, 1, self.MOST_EACH))
         first = rng.normal(0, size / self.PACE / bins**0.5, (numbers, members, self.count, bins))
         self.weights = variable(first.swapaxes(0, 1), "curves/weights")  # members first, as ever
 
     def ramps(self, x: Tensor) -> Tensor:
-        """[numbers, rows] -> [numbers, bins, rows]: 0 before a bin, rising across it, 1 after."""
-        return tf.clip_by_value((x[:, None] - self.starts) * self.slopes, 0.0, 1.0)
+        """[numbers, rows] -> [numbers, bins, rows]: 0 before a bin, rising across it, 6 after."""
+        return tf.nn.relu6((x[:, None] - self.starts) * self.slopes)  # the quickest way to clip
 
     def __call__(self, x: Tensor) -> Tensor:
         """[numbers, rows] -> [members, numbers, curves, rows]"""
         members, numbers, count, bins = self.weights.shape
         with tf.name_scope(self.name):
             weights = tf.reshape(tf.transpose(self.weights, (1, 0, 2, 3)), (numbers, -1, bins))
-            curves = (self.PACE * weights) @ (self.ramps(x) - self.means)
+            weights *= self.PACE / 6
+            curves = weights @ self.ramps(x) - weights @ self.means
             return tf.transpose(tf.reshape(curves, (numbers, members, count, -1)), (1, 0, 2, 3))
 
 
@@ -441,15 +442,30 @@ class Muon:
                 weight.assign_sub(self.learning_rate * size * direction)
 
 
+# Each (a, b, c) takes a singular value s to a·s + b·s³ + c·s⁵. One after another, they take any
+# from 0.012 to 1 to within a quarter of 1.
+POLYNOMIALS = (7.8659, -21.9975, 15.6024), (3.5365, -2.6238, 0.5172), (2.5415, -1.8632, 0.4335)
+
+
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Push each matrix's singular values towards 1, by four Newton-Schulz iterations."""
+    """Push each matrix's singular values towards 1, by Newton-Schulz iterations."""
     if matrices.shape[1] > matrices.shape[2]:  # The wide way round is less work.
         return tf.linalg.matrix_transpose(orthogonalize(tf.linalg.matrix_transpose(matrices)))
-    x = matrices * tf.math.rsqrt(tf.reduce_sum(matrices**2, (1, 2), keepdims=True) + 1e-24)
-    for _ in range(4):
-        square = tf.matmul(x, x, transpose_b=True)
-        x = 3.4445 * x + (2.0315 * square @ square - 4.775 * square) @ x
-    return x
+    return inverse_root(tf.matmul(matrices, matrices, transpose_b=True)) @ matrices
+
+
+@tf.function(input_signature=[tf.TensorSpec([None] * 3)], autograph=False)  # traced only once
+def inverse_root(square: Tensor) -> Tensor:
+    """Roughly. Working on M·Mᵀ spares the iterations all of a wide layer's columns."""
+    one = tf.eye(tf.shape(square)[1])
+    shrink = tf.math.rsqrt(tf.reduce_sum(square * one, (1, 2), keepdims=True) + 1e-24)
+    square *= shrink**2
+    root = None
+    for a, b, c in POLYNOMIALS:
+        factor = a * one + b * square + c * (square @ square)
+        root = factor if root is None else factor @ root
+        square = factor @ square @ factor  # TensorFlow skips the last, which nothing needs.
+    return shrink * root
 
 
 OPTIMIZERS["muon"] = Muon

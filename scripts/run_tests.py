@@ -10,4 +10,4 @@ if __name__ == "__main__":
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     set_up(*project["optional-dependencies"]["test"])
-    run("-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", *sys.argv[1:], folder=ROOT)
+    run("-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", *sys.argv[1:], folder=ROOT)

@@ -30,7 +30,7 @@ def stations(days=270, count=12):
     dates = pd.date_range("2024-01-01", periods=days)
     rows = pd.MultiIndex.from_product([dates, range(count)], names=["day", "station"]).to_frame()
     rows["rain"] = rng.choice(["yes", "no"], len(rows))
-    rows["riders"] = levels.ravel() * WEEK[rows.day.dt.weekday] * rng.normal(1, 0.02, len(rows))
+    rows["riders"] = levels.ravel() * WEEK[rows.day.dt.day_of_week] * rng.normal(1, 0.02, len(rows))
     return rows[rng.random(len(rows)) > 0.1].reset_index(drop=True)
 
 
@@ -110,8 +110,10 @@ def test_later_rows_follow_their_series_and_the_score_is_of_the_horizon(forecast
     scores, model = metrics(run), rowfit.load(run)
     assert (scores["series"], scores["spacing"], scores["season"]) == (["station"], "1 day", 7)
     result = model.predict(future.drop(columns="riders"))
-    last_four = past.groupby(["station", past.day.dt.weekday]).riders.agg(lambda y: y[-4:].median())
-    rule = last_four[list(zip(future.station, future.day.dt.weekday, strict=True))].to_numpy()
+    last_four = past.groupby(["station", past.day.dt.day_of_week]).riders.agg(
+        lambda y: y[-4:].median()
+    )
+    rule = last_four[list(zip(future.station, future.day.dt.day_of_week, strict=True))].to_numpy()
     assert rmse(result.prediction - future.riders) < rmse(rule - future.riders)
     assert 0.8 < future.riders.between(result.lower, result.upper).mean() < 0.99
 

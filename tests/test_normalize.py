@@ -257,7 +257,7 @@ def test_mistakes_get_a_message(changes, message):
     ("name", "changes", "rows", "mean", "used"),
     [
         ("Advertising.csv", {}, 200, 14.0225, 3),
-        ("auto-mpg.csv", {"target": "mpg"}, 398, 23.5146, 8),
+        ("auto-mpg.csv", {"target": "mpg"}, 398, 23.5146, 7),  # A car's name adds nothing.
         ("boston_house_prices.csv", {}, 506, 22.5328, 13),
         ("california_korean.csv", {"encoding": "cp949"}, 17_000, 207_300.912, 8),
         ("financial_sample.csv", {"target": "Profit"}, 700, 24_133.860, 15),

@@ -54,8 +54,7 @@ def fit_and_try(
     """Fit, and where the table has dates or repeats an entity, see how later and new rows fare."""
 
     def fit_again(rows: Dataset, like: Ensemble | None) -> Ensemble:
-        names = [like.leader.team.name] if like else teams  # For a trial, the best team will do.
-        some = Plans({name: teams[name] for name in names}, teams.aim)
+        some = plans.for_trial(teams, like.leader.team.name) if like else teams
         return fit(fit_team, some, rows, None, stop)
 
     history = next(iter(teams.values())).history

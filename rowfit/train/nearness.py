@@ -17,9 +17,10 @@ from rowfit.prepare import split
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.split import Folds
 from rowfit.support import host
-from rowfit.support.stats import relevance, sample, soft_clip, z_scores
+from rowfit.support.stats import relevance, sample, soft_clip, some_of, z_scores
 
 DENSER = 0.9  # Ten times the rows must bring the error down to this share.
+MOST_TRIED = 250_000  # rows, on which that is tried
 FEWEST_ROUNDS, MOST_ROUNDS = 10, 28  # of searching for neighbours, as the weights are learned
 
 
@@ -52,7 +53,7 @@ def fit_neighbours(
 
 def would_help(data: Dataset) -> bool:
     """Whether near rows keep telling more as rows get denser: detail that a network would miss."""
-    rows = ~data.split.test
+    rows = some_of(~data.split.test, MOST_TRIED)
     x = data.encoder.scale(data.raw[rows])
     blocks = data.split.blocks[rows]
     rng = np.random.default_rng(0)

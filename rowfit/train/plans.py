@@ -21,6 +21,7 @@ Values = Mapping[str, Any]
 
 SHORT, LONG, LARGE = 10_000, 60_000, 100_000  # rows
 WORTH_COMPILING = 1300  # steps
+TRIAL_PAUSES = 4
 # The teams share their rows, folds and blend, so these belong to a whole run.
 SHARED = ("members", "standardize", "least_squares", "history", "quantile")
 
@@ -62,6 +63,16 @@ def for_teams(
     plans = {name: _with_each_activation(plan) for name, plan in _by_size(plans, data).items()}
     _check_agreement(list(plans.values()))
     return Plans(plans, _aim(plans, fill(typed, recipe).loss, data, parts))
+
+
+def for_trial(plans: Plans, best: str) -> Plans:
+    """The best team will do, and briefly: what a trial finds is no matter of the last few steps."""
+    plan = plans[best]
+    if plan.patience:  # Then its length was not typed.
+        steps = max(1, plan.steps // 2)
+        jit = plan.jit and steps >= WORTH_COMPILING
+        plan = replace(plan, steps=steps, rounds=1, pauses=TRIAL_PAUSES, jit=jit)
+    return Plans({best: plan}, plans.aim)
 
 
 def _with_quantile_loss(typed: Any, recipe: Values) -> tuple[Any, Values]:
@@ -116,8 +127,8 @@ def _row_by_row(loss: Callable[..., Any], scale: Scale) -> RowLosses:
 
 def _by_size(plans: dict[str, Plan], data: Dataset) -> dict[str, Plan]:
     rows = int((~data.split.test).sum())
-    # Compiled teams queue for one thread. On a long table that shows, so only one is compiled.
-    compiled = list(plans) if rows < LONG else [max(plans, key=lambda name: plans[name].bins)]
+    # Compiled teams would queue for one thread, so only one is compiled.
+    compiled = max(plans, key=lambda name: plans[name].bins)
 
     @cache
     def neighbours_help() -> bool:  # Searching a long table must be worth it.
@@ -136,7 +147,7 @@ def _by_size(plans: dict[str, Plan], data: Dataset) -> dict[str, Plan]:
             "weight_decay": round(plan.shrinkage / rows**0.7, 4),  # Small tables need more.
             "members": 5 if rows < LARGE else 1,
             "neighbours": plan.most_neighbours if wants_neighbours and neighbours_help() else 0,
-            "jit": name in compiled and (plan.steps or steps) >= WORTH_COMPILING,
+            "jit": name == compiled and (plan.steps or steps) >= WORTH_COMPILING,
         }
         return fill(plan, values)
 
