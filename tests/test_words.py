@@ -108,9 +108,10 @@ def test_each_tag_of_a_list_gets_its_own_coefficient(spell):
     assert result.prediction[0] == pytest.approx(9) and list(result.caution) == ["", "extras: new"]
 
 
-def test_names_places_and_sentences_are_no_lists():
+def test_names_places_sentences_and_routes_are_no_lists():
     rng = np.random.default_rng(0)
     places = [f"Town {n}, County {n % 9}" for n in range(300)]
     sentences = [", ".join(f"w{n}" for n in rng.zipf(1.2, 9)) for _ in range(2000)]
-    for cells in (["New York", "New Jersey", "York", "N/A"], places, sentences):
+    routes = [f"{start}/{end}" for start in "ABCDEF" for end in "ABCDEF" if start != end]
+    for cells in (["New York", "New Jersey", "York", "N/A"], places, sentences, routes):
         assert Tags.find(rng.choice(np.array(cells, object), 2000)) is None

@@ -236,10 +236,13 @@ class Category:
             column = replace(column, means=means.tolist())
         if not self.words:
             return column
-        wanted = self._for_words(values, target, np.ones(len(target), bool))
-        return replace(column, words=Words.fit(labels, wanted))
+        return replace(column, words=Words.fit(labels, self.for_words(values, target)))
 
-    def _for_words(self, values: Values, target: np.ndarray, learned: np.ndarray) -> np.ndarray:
+    def for_words(
+        self, values: Values, target: np.ndarray, learned: np.ndarray | None = None
+    ) -> np.ndarray:
+        """What its words are to predict."""
+        learned = np.ones(len(target), bool) if learned is None else learned
         return left_by({name: values[name] for name in self.beside}, target, learned)
 
     def held_out(
@@ -255,7 +258,7 @@ class Category:
             held_out = partial(self.words.held_out, values[self.name], blocks=blocks)
             if not self.beside:
                 return held_out(target, learned=learned)
-            wanted = ((self._for_words(values, target, own), own[:, None]) for own in learned.T)
+            wanted = ((self.for_words(values, target, own), own[:, None]) for own in learned.T)
             return np.hstack([held_out(own, learned=rows) for own, rows in wanted])
         codes = self.codes(values)
         each = [held_out_means(codes, target, blocks, own, self.flagged) for own in learned.T]

@@ -13,7 +13,6 @@ from rowfit.errors import require
 from rowfit.prepare import columns
 from rowfit.prepare.choosing import ID, Choice
 from rowfit.prepare.columns import MAX_LEVELS, Category, Column, Date, Number, TimeOfDay
-from rowfit.prepare.evidence import left_by
 from rowfit.prepare.request import Request
 from rowfit.prepare.scaling import Scale, fit_scale
 from rowfit.prepare.tags import Tags
@@ -24,6 +23,7 @@ from rowfit.support.text import listed
 from rowfit.table import Reading, Sheet, Table, Values, is_small, name_key
 
 FLAGS, FLAG_CELLS = 400, 5_000_000  # A table may have flags up to either limit.
+MOST_TRIED = 20_000  # rows, on which a text is judged
 TELLING = 2.5  # standard errors, by which a text's words must predict
 
 
@@ -290,16 +290,16 @@ def _with_words(column: Category, table: Table, rows: np.ndarray, choice: Choice
     is_guessed = has_many and not re.fullmatch(ID, name) and name not in choice.as_text
     if not (is_guessed or name in choice.texts):
         return column
-    labels, target = table.values[name][rows], table.values[choice.target][rows]
-    others = {n: table.values[n][rows] for n in choice.candidates if n != name and n in table.kinds}
-    left = left_by(others, target, np.ones(len(target), bool))
-    added = telling(labels, left)
+    others = [other for other in choice.candidates if other != name and other in table.kinds]
+    tried = table.take(np.flatnonzero(rows)[:MOST_TRIED]).values
+    labels, target = tried[name], tried[choice.target]
+    added = telling(labels, replace(column, beside=others).for_words(tried, target))
     if added < TELLING and name not in choice.texts:
         return column
-    if others and added > telling(
-        labels, target
-    ):  # The other columns drown what it says, so it learns what they leave.
-        column, target = replace(column, beside=list(others)), left
+    if added > telling(labels, target):  # The others drown what it says, so it learns the rest.
+        column = replace(column, beside=others)
+    values = {own: table.values[own][rows] for own in (name, choice.target, *column.beside)}
+    labels, target = values[name], column.for_words(values, values[choice.target])
     often_blank = columns.is_often(labels == "")
     return replace(column, words=Words.fit(labels, target), often_blank=often_blank)
 

@@ -14,6 +14,7 @@ WRAPPING = " \t\r\n[](){}\"'"  # as in ['pool', 'gym']
 MOST_TAGS, MOST_CELLS, MOST_LETTERS = 64, 3000, 1000  # The last two are searched.
 LEAST_ROWS = 5  # that have a tag
 COVERED = 0.9  # of all that the cells list are common tags. Free text has too many words for that.
+SAME_LENGTH = 0.8  # of the cells at most. Otherwise it is a code, such as from/to, with an order.
 COMBINED = 1.5  # distinct cells for each tag. With fewer, a flag for each cell says as much.
 
 
@@ -27,7 +28,8 @@ class Tags:
         rows = pd.Series(evenly(cells, MOST_CELLS)).value_counts().sort_index()
         for separator in SEPARATORS:
             each = [_split(cell[:MOST_LETTERS], separator) for cell in rows.index]
-            if sum(len(own) > 1 for own in each) < len(each) / 4:
+            lengths = np.bincount([len(own) for own in each if own], minlength=2)
+            if lengths.max() > SAME_LENGTH * lengths.sum() or not lengths.any():
                 continue
             spread = Counter(chain.from_iterable(each))  # over distinct cells
             counts = Counter[str]()

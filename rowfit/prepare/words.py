@@ -74,12 +74,11 @@ class Words:
 
 def telling(texts: np.ndarray, target: np.ndarray) -> float:
     """How surely the words of some texts predict other texts' targets, in standard errors."""
-    codes, distinct = pd.factorize(texts[:20_000])
-    target = target[:20_000]
+    codes, distinct = pd.factorize(texts)
     unseen = codes % 3 == 0
     if len(distinct) < 10 or np.ptp(target[~unseen]) == 0:
         return 0.0
-    words = Words.fit(texts[:20_000][~unseen], target[~unseen])
+    words = Words.fit(texts[~unseen], target[~unseen])
     guesses = words.predict(distinct[::3])
     actual = pd.Series(target[unseen]).groupby(codes[unseen]).mean().to_numpy()
     known = ~np.isnan(guesses)

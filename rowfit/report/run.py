@@ -66,9 +66,8 @@ def of_network(run: Finished) -> None:
     with optional("logging to TensorBoard"):
         held = run.outcome.scores["validation"]
         for tag, aim in board.curve_tags(held.aim).items():
-            run.log.scalars(
-                {tag: fit.train_rmse if aim.is_rmse else fit.train_score}, last_step, "train"
-            )
+            fitted = fit.train_rmse if aim.is_rmse else fit.train_score
+            run.log.scalars({tag: fitted}, last_step, "train")
             run.log.scalars({tag: held.by(aim)}, last_step, "validation")
     baselines = {}
     with optional("the diagnosis"):

@@ -15,10 +15,11 @@ from rowfit.support.lazy import optimize
 from rowfit.support.stats import TINY, evenly, some_of
 from rowfit.train import blending
 from rowfit.train.scoring import Fit
-from rowfit.train.smoothing import Past
+from rowfit.train.smoothing import LEAST_STEPS, Past
 
 STARTS, MOST_ROWS = 16, 10_000  # The rows are those that are tried from each.
 KNOTS = 4
+FEW_CELLS = 2_000_000  # series × steps: so many cost little, however empty they are
 # Errors go together in time, so later rows are only a few lessons, however many there are. These
 # are imaginary rows for each real one, and they hold the history back more than the network.
 DOUBT_OF_NETWORK, DOUBT_OF_HISTORY = 0.05, 0.5
@@ -41,13 +42,17 @@ def find_series(
     others = [other for other in inputs if other != name]
     columns = {other: data.table.values[other][rows] for other in others}
     errors = np.where(data.split.validation, data.y - network, np.nan)
-    shape = shape.by(series.find_names(columns, steps[rows], errors[rows]), data.table.values)
+    names = series.find_names(columns, steps[rows], errors[rows])
+    cells = len(shape.by(names, columns).labels) * min(np.ptp(steps[rows]), LEAST_STEPS)
+    is_sparse = cells > max(FEW_CELLS, rows.sum() / series.SPARSE)  # Most series ended long ago.
+    shape = shape.by([] if is_sparse else names, data.table.values)
 
     weights = data.weights * data.own_rows
     past = Past(
         shape, shape.of_rows(data.table.values | {name: times})[0], steps, data.y, weights, network
     )
-    season = series.find_season(past.grid(data.y, steps[rows].max() + 1)[0], spacing)
+    untested = replace(past, weights=weights * rows).grid(data.y, steps[rows].max() + 1)[0]
+    season = series.find_season(untested, spacing)
     return replace(past, shape=replace(shape, season=season)), sizes
 
 
