@@ -184,10 +184,9 @@ RECIPES: dict[str, dict[str, Any]] = {
 DEFAULTS = dict(
     optimizer="muon", learning_rate=0.04, l2=0.0, dropout=0.0, clip_norm=0.0, initializer="lecun",
     seed=0, schedule="linear", keep_best=True, standardize=True, target_unit=0.0, pauses=20,
-    teams=("local", "sharp"), least_squares=True, history=True,
+    teams=("local", "sharp", "smooth"), least_squares=True, history=True,
 )
-WITH_A_DATE = dict(teams=("local", "sharp", "smooth"))  # The third carries a trend on best.
-TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains networks that differ.
+TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains three networks that differ.
     "local": dict(
         hidden_units=(64, 64), activation="silu", loss="mse", log_target=False, gates=True,
         most_neighbours=32, bins=32, curve_size=0.3, length=6.0, shrinkage=20.0),
@@ -229,8 +228,7 @@ def with_recipe(settings: Settings) -> Settings:
 
 def plan_teams(settings: Settings, data: Dataset) -> plans.Plans:
     """Each team's own settings, with no AUTO left among those of this script."""
-    defaults = DEFAULTS | WITH_A_DATE if data.time_column else DEFAULTS
-    return plans.for_teams(settings, recipe_of(settings), TEAMS, defaults, data, improving)
+    return plans.for_teams(settings, recipe_of(settings), TEAMS, DEFAULTS, data, improving)
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatc
     monkeypatch.setattr(planning, "LONG", 20_000)
     path, new = table(**wavy(30_000)), pd.DataFrame(wavy(5000, seed=1))
     plans, data = plan(data=path)
-    assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 2
+    assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3
     assert [p.jit for p in plans.values()] == [False, True, False]
     model = ensemble.fit(train_dnn.fit_team, plans, data).model
     assert model.preprocessor.neighbours is None

@@ -47,7 +47,7 @@ def test_the_order_is_typed_recipe_team_defaults_size(typed, recipe, team, defau
 def test_a_team_has_its_own_learning_rate_but_not_what_the_whole_run_shares(monkeypatch):
     rows = pd.DataFrame(wavy())
     monkeypatch.setitem(train_dnn.TEAMS["sharp"], "learning_rate", 0.005)
-    assert [team.learning_rate for team in plan(data=rows)[0].values()] == [0.04, 0.005]
+    assert [team.learning_rate for team in plan(data=rows)[0].values()] == [0.04, 0.005, 0.04]
     monkeypatch.setitem(train_dnn.TEAMS["sharp"], "members", 2)
     assert plan(data=rows, teams="sharp")[0]["sharp"].members == 2
     with pytest.raises(InputError, match="differ in members"):
