@@ -115,3 +115,20 @@ def test_names_places_sentences_and_routes_are_no_lists():
     routes = [f"{start}/{end}" for start in "ABCDEF" for end in "ABCDEF" if start != end]
     for cells in (["New York", "New Jersey", "York", "N/A"], places, sentences, routes):
         assert Tags.find(rng.choice(np.array(cells, object), 2000)) is None
+
+
+@pytest.mark.parametrize(
+    ("trainer", "dearer"), [(train_dnn, 8), (train_linear, 8), (train_linear, 0)]
+)
+def test_a_blank_text_means_the_same_in_training_as_in_a_new_row(trainer, dearer):
+    def mostly_blank(rows, seed):
+        frame = adverts(rows, seed)
+        has_title = np.arange(rows) % 3 == 0
+        y = np.where(has_title, frame.y + dearer, frame["size"] + frame.y % 0.1)
+        return frame.assign(title=frame.title.where(has_title, ""), y=y)
+
+    quickly = {"recipe": "fast"} if trainer is train_dnn else {}
+    settings = trainer.Settings(data=table(**mostly_blank(900, 0)), text="title", **quickly)
+    new = mostly_blank(900, 1)
+    errors = rowfit.load(trainer.train(settings)).predict(new).prediction - new.y
+    assert abs(errors[new.title == ""].mean()) < 0.2 and abs(errors[new.title != ""].mean()) < 0.5

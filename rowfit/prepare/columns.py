@@ -307,6 +307,8 @@ class Category:
             yield Part(" (rare)", "flag", (codes >= self.flagged) + unknown)
         if self.means:
             yield Part(" (mean target)", "mean", np.append(self.means, np.nan)[codes])
+        if self.words and not self.levels:  # Otherwise a blank is a level.
+            yield Part(" (blank)", "blank", (values[self.name] == "").astype(float))
         if self.words:
             yield Part(WORDS, "mean", self.words.predict(values[self.name]))
 

@@ -143,8 +143,9 @@ class Encoder:
         y = table.values[self.target]
         means = np.empty((*learned.shape, len(self.by_mean)))
         for k, (j, column) in enumerate(self.by_mean.items()):
-            suffix = self.features[j].suffix
-            means[:, :, k] = column.held_out(suffix, table.values, y, blocks, learned)
+            feature = self.features[j]
+            own = column.held_out(feature.suffix, table.values, y, blocks, learned)
+            means[:, :, k] = np.where(np.isnan(own), feature.fill, own)
         return means
 
     def put_means(self, raw: np.ndarray, means: np.ndarray) -> None:

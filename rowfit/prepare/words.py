@@ -41,7 +41,9 @@ class Words:
     @staticmethod
     def fit(texts: np.ndarray, target: np.ndarray) -> "Words":
         hashes, rarity = _vocabulary(pd.unique(texts))
-        scale = fit_target_scale(target, log=True, unit=0)
+        # The sum has no intercept, so the targets are centred on the rows that have a text.
+        worded = target[texts != ""]
+        scale = fit_target_scale(worded if len(np.unique(worded)) > 1 else target, log=True, unit=0)
         matrix, rows = _tf_idf(texts, hashes, rarity)
         every_row = np.ones((len(target), 1), bool)
         weights = _ridge(matrix, rows, scale.apply(target), every_row)[:, 0]
@@ -53,8 +55,7 @@ class Words:
         """NaN for a text with no known word."""
         hashes, rarity, weights = self.arrays
         matrix, rows = _tf_idf(texts, hashes, rarity)
-        sums = np.where(np.diff(matrix.indptr) > 0, matrix @ weights.astype(float), np.nan)
-        return self.scale.undo(sums)[rows]
+        return self.scale.undo(_sums(matrix, weights[:, None].astype(float)))[rows, 0]
 
     def held_out(
         self, texts: np.ndarray, target: np.ndarray, blocks: np.ndarray, learned: np.ndarray
@@ -67,9 +68,14 @@ class Words:
         masks = [own & (fold != k) for own in learned.T for k in range(-1, FOLDS)]
         distinct = {mask.tobytes(): mask for mask in masks}
         fits = np.array([list(distinct).index(mask.tobytes()) for mask in masks])
-        sums = matrix @ _ridge(matrix, rows, bent, np.column_stack(list(distinct.values())))
+        sums = _sums(matrix, _ridge(matrix, rows, bent, np.column_stack(list(distinct.values()))))
         used = fits[(FOLDS + 1) * np.arange(learned.shape[1]) + learned * (1 + fold[:, None])]
         return self.scale.undo(sums[rows[:, None], used])
+
+
+def _sums(matrix: Any, weights: np.ndarray) -> np.ndarray:
+    """[texts, fits]. One with no known word gets NaN, in training as in a new row."""
+    return np.where(np.diff(matrix.indptr)[:, None] > 0, matrix @ weights, np.nan)
 
 
 def telling(texts: np.ndarray, target: np.ndarray) -> float:
