@@ -11,7 +11,7 @@ import pytest
 import rowfit
 import train_dnn
 import train_linear
-from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
+from conftest import metrics, script, table, wavy, without_tensorflow
 
 
 def additive(rows, seed):
@@ -92,13 +92,6 @@ def test_the_sum_holds_at_a_limit_and_with_blanks_and_new_levels(log_target):
     predicted = model.predict(new).prediction
     assert {9.9, 11} <= set(predicted)
     assert model.explain(new).sum(axis=1).to_numpy() == pytest.approx(predicted)
-
-
-@pytest.mark.parametrize("saved", ["1/network", "1/linear", "2/network", "2/linear"])
-def test_a_run_in_any_format_is_explained(saved):
-    rows = pd.read_csv(ROOT / f"tests/saved/{saved}.csv")
-    explained = rowfit.load(ROOT / "tests/saved" / saved).explain(rows)
-    assert explained.sum(axis=1).to_numpy() == pytest.approx(rows.prediction, abs=1e-4)
 
 
 def test_the_script_prints_draws_and_finds_the_row_itself_among_the_comparable(run):

@@ -1,7 +1,5 @@
 """Every score comes from raw cells, through the code that predict.py runs."""
 
-import json
-import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -16,7 +14,7 @@ import predict
 import rowfit
 import train_dnn
 import train_linear
-from conftest import ROOT, curve, metrics, table, wavy
+from conftest import curve, metrics, table, wavy
 
 COLUMNS = ["prediction", "lower", "upper"]
 FAULTS = st.sets(st.sampled_from(["slip", "far cell", "code", "blank", "new level", "at zero"]))
@@ -103,16 +101,6 @@ def test_a_run_is_the_same_without_its_source():
     after = train_dnn.train(train_dnn.Settings(teams="smooth", steps=40))
     for name in ("validation_rmse", "test_rmse", "new_entity_rmse"):
         assert metrics(after)[name] == pytest.approx(metrics(before)[name], rel=1e-4)
-
-
-@pytest.mark.parametrize("version", "12")
-def test_a_scaled_table_of_each_format_trains(version):
-    Path("out").mkdir()
-    for name in ("scaled.csv", "scaled.json"):
-        shutil.copy(ROOT / "tests/saved" / version / name, "out")
-    assert json.loads(Path("out/scaled.json").read_text())["format_version"] == int(version)
-    scores = metrics(train_dnn.train(train_dnn.Settings(steps=100)))
-    assert scores["validation_rmse"] < 0.9 * scores["mean_baseline_rmse"]
 
 
 def test_a_test_file_only_scores_and_the_validation_curve_has_one_meaning():

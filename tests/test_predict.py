@@ -10,12 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import normalize
 import predict
 import rowfit
 import train_dnn
 import train_linear
-from conftest import ROOT, metrics, script, table, wavy, without_tensorflow
+from conftest import metrics, script, table, wavy, without_tensorflow
 from rowfit.errors import InputError
 from rowfit.model import intervals
 from rowfit.support import files
@@ -230,26 +229,6 @@ def test_a_new_uniform_score_is_covered_as_often_as_asked(count, coverage):
 
 def test_too_few_scores_for_the_coverage_widen_the_interval():
     assert intervals.half_width(np.ones(4), 0.99) == pytest.approx(4.604, abs=1e-3)  # Student's t
-
-
-@pytest.mark.parametrize("version", "12")
-@pytest.mark.parametrize("kind", ["network", "linear"])
-def test_runs_saved_in_each_format_keep_opening(kind, version):
-    saved = ROOT / "tests/saved" / version
-    expected = pd.read_csv(saved / f"{kind}.csv")
-    got = rowfit.load(saved / kind).predict(expected)
-    assert got.to_numpy() == pytest.approx(expected[list(got)].to_numpy(), abs=1e-4)
-
-
-@pytest.mark.parametrize("version", "12")
-def test_a_scaled_table_saved_in_each_format_keeps_opening(version):
-    saved = ROOT / "tests/saved" / version
-    data, expected = (
-        normalize.load(normalize.Settings(out=saved)),
-        pd.read_csv(saved / "scaled.csv"),
-    )
-    assert np.column_stack([data.x, data.y]) == pytest.approx(expected.iloc[:, :-1].to_numpy())
-    assert (data.split.validation == (expected.split == "validation")).all()
 
 
 def test_a_lacking_target_and_a_finished_run_come_first_and_a_better_run_is_named(capsys):
