@@ -108,7 +108,7 @@ class Network(tf.Module):
         h = self.input_layer(*inputs)
         for layer in self.layers:
             h = self.through(layer, h, training)
-        return h[:, 0]  # [members, rows]
+        return tf.squeeze(h, axis=1)  # [members, rows]
 
     @staticmethod
     def through(layer: Layer, h: Tensor, training: bool) -> Tensor:
@@ -131,7 +131,7 @@ def errors(prediction: Tensor, target: Tensor) -> Tensor:
 
 
 def mse(prediction: Tensor, target: Tensor, weights: Tensor = 1.0) -> Tensor:
-    return tf.reduce_mean(weights * errors(prediction, target) ** 2, axis=-1)
+    return tf.reduce_mean(weights * tf.square(errors(prediction, target)), axis=-1)
 
 
 def rmse(prediction: Tensor, target: Tensor, weights: Tensor = 1.0) -> Tensor:
@@ -306,8 +306,9 @@ class Optimizer:
     def apply(self, gradients: list[Tensor], weights: list[Tensor]) -> None:
         self.rate.assign(self.schedule(self.steps))
         self.steps.assign_add(1.0)
+        kept = 1 - self.rate * self.decay
         for weight in self.decaying:
-            weight.assign((1 - self.rate * self.decay) * weight)
+            weight.assign(kept * weight)
         self.rule.apply([tf.convert_to_tensor(gradient) for gradient in gradients], weights)
 
 
@@ -353,6 +354,8 @@ class InputLayer(tf.Module):
         if bins and len(self.numbers):
             self.curves = Curves(sample[:, self.numbers], members, bins, curve_size, rng)
         self.decaying = [self.curves.weights] if self.curves else []
+        # Times the gates, this picks out the numbers'. tf.gather's gradient is slow to trace.
+        self.picker = np.float32(self.numbers[:, None] == np.arange(sample.shape[1]))
 
     def __call__(self, x: Tensor, own: Tensor = None) -> Tensor:
         """x [rows, features] and own [rows, members or 1, features] -> [members, units, rows]
@@ -361,11 +364,10 @@ class InputLayer(tf.Module):
         """
         x = tf.transpose(x)
         for_each = tf.ones((self.members, 1, 1))
-        parts = [(for_each if self.gates is None else self.gates) * x[None]]
+        parts = [(for_each if self.gates is None else self.gates) * x]
         if self.curves:
-            curves = self.curves(tf.gather(x, self.numbers))
-            if self.gates is not None:
-                curves *= tf.gather(self.gates, self.numbers, axis=1)[..., None]
+            volumes = 1.0 if self.gates is None else tf.expand_dims(self.picker @ self.gates, -1)
+            curves = self.curves(tf.gather(x, self.numbers), volumes)
             width = len(self.numbers) * self.curves.count
             parts.append(tf.reshape(curves, (self.members, width, -1)))
         if own is not None:
@@ -380,6 +382,7 @@ class Curves(tf.Module):
     """
 
     PACE = 0.3  # The weights count for this much, which slows their learning.
+    TOP = 6  # of a ramp, since relu6 is the quickest way to clip
     LEAST_ROWS = 3  # for a value to get a joint of its own
     MOST_EACH, MOST_IN_ALL, MOST_NUMBERS = 4, 256, 128
 
@@ -395,22 +398,22 @@ class Curves(tf.Module):
             if len(values) > bins + 1:
                 edges = bin_edges(column, bins)
             self.starts[j, : len(edges) - 1, 0] = edges[:-1]
-            self.slopes[j, : len(edges) - 1, 0] = 6 / np.diff(edges)
+            self.slopes[j, : len(edges) - 1, 0] = self.TOP / np.diff(edges)
         self.means = tf.reduce_mean(self.ramps(sample[:1000].T), axis=2, keepdims=True).numpy()
         self.count = int(np.clip(self.MOST_IN_ALL // numbers, 1, self.MOST_EACH))
         first = rng.normal(0, size / self.PACE / bins**0.5, (numbers, members, self.count, bins))
         self.weights = variable(first.swapaxes(0, 1), "curves/weights")  # members first, as ever
 
     def ramps(self, x: Tensor) -> Tensor:
-        """[numbers, rows] -> [numbers, bins, rows]: 0 before a bin, rising across it, 6 after."""
-        return tf.nn.relu6((x[:, None] - self.starts) * self.slopes)  # the quickest way to clip
+        """[numbers, rows] -> [numbers, bins, rows]: 0 before a bin, rising across it, then TOP."""
+        return tf.nn.relu6((tf.expand_dims(x, 1) - self.starts) * self.slopes)
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, volumes: Tensor = 1.0) -> Tensor:
         """[numbers, rows] -> [members, numbers, curves, rows]"""
         members, numbers, count, bins = self.weights.shape
         with tf.name_scope(self.name):
-            weights = tf.reshape(tf.transpose(self.weights, (1, 0, 2, 3)), (numbers, -1, bins))
-            weights *= self.PACE / 6
+            weights = self.PACE / self.TOP * volumes * self.weights
+            weights = tf.reshape(tf.transpose(weights, (1, 0, 2, 3)), (numbers, -1, bins))
             curves = weights @ self.ramps(x) - weights @ self.means
             return tf.transpose(tf.reshape(curves, (numbers, members, count, -1)), (1, 0, 2, 3))
 
@@ -449,8 +452,8 @@ POLYNOMIALS = (7.8659, -21.9975, 15.6024), (3.5365, -2.6238, 0.5172), (2.5415, -
 
 def orthogonalize(matrices: Tensor) -> Tensor:
     """Push each matrix's singular values towards 1, by Newton-Schulz iterations."""
-    if matrices.shape[1] > matrices.shape[2]:  # The wide way round is less work.
-        return tf.linalg.matrix_transpose(orthogonalize(tf.linalg.matrix_transpose(matrices)))
+    if matrices.shape[1] > matrices.shape[2]:  # The smaller square is less work.
+        return matrices @ inverse_root(tf.matmul(matrices, matrices, transpose_a=True))
     return inverse_root(tf.matmul(matrices, matrices, transpose_b=True)) @ matrices
 
 

@@ -189,16 +189,16 @@ DEFAULTS = dict(
 TEAMS: dict[str, dict[str, Any]] = {  # The default recipe trains three networks that differ.
     "local": dict(
         hidden_units=(64, 64), activation="silu", loss="mse", log_target=False, gates=True,
-        most_neighbours=32, bins=32, curve_size=0.3, length=6.0, shrinkage=20.0),
+        most_neighbours=20, bins=32, curve_size=0.3, length=6.0, shrinkage=20.0),
     "sharp": dict(
         hidden_units=(64, 64), activation="relu", loss="huber", log_target=True, gates=False,
         most_neighbours=0, bins=64, curve_size=3.0, length=8.0, shrinkage=12.0),
     "smooth": dict(
         hidden_units=(32, 32), activation="silu", loss="mse", log_target=True, gates=True,
-        most_neighbours=0, bins=16, curve_size=0.3, length=12.0, shrinkage=10.0),
+        most_neighbours=0, bins=16, curve_size=0.3, length=8.0, shrinkage=10.0),
     "plain": dict(
         hidden_units=(64, 64), activation="silu", loss="huber", log_target=True, gates=True,
-        most_neighbours=32, bins=32, curve_size=0.3, length=12.0, shrinkage=20.0),
+        most_neighbours=20, bins=32, curve_size=0.3, length=12.0, shrinkage=20.0),
 }
 
 # Unless you name a table, the tutorials' recipes take theirs, and count in thousands of dollars.

@@ -180,3 +180,15 @@ def test_mistakes_get_a_message(cell, settings, message):
     path = table(a=np.arange(40) % 7, w=weights, y=np.arange(40) - 1)
     with pytest.raises(InputError, match=message):
         plan(data=path, weight_column="w", **settings)
+
+
+@pytest.mark.parametrize("place", ["DEFAULTS", "RECIPES"])
+def test_a_quantile_in_the_file_brings_its_loss_unless_another_is_typed(place, monkeypatch):
+    layer = train_dnn.DEFAULTS if place == "DEFAULTS" else train_dnn.RECIPES["default"]
+    monkeypatch.setitem(layer, "quantile", 0.8)
+    plans = plan(data=skewed(50, 0))[0]
+    assert {own.loss for own in plans.values()} == {"quantile"} and plans.aim == Aim(
+        "quantile", 0.8
+    )
+    plans = plan(data=skewed(50, 0), loss="mae")[0]
+    assert {own.quantile for own in plans.values()} == {None} and plans.aim == Aim("mae")

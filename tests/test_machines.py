@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 import environment
 from conftest import ROOT, python, script, table, wavy
@@ -137,7 +138,8 @@ def test_piped_output_is_readable_in_cp1252():
 
 
 @pytest.mark.skipif(not shutil.which("taskset") or host.cores() < 2, reason="needs two cores")
-def test_results_do_not_depend_on_the_number_of_cores():
+def test_results_do_not_depend_on_the_number_of_cores(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
     program = (
         "import pandas, rowfit; t = pandas.read_csv('table.csv'); x = t[['a', 'b']]; "
         "print(rowfit.Regressor(steps=60).fit(x, t.y).predict(x).tolist())"
@@ -146,3 +148,26 @@ def test_results_do_not_depend_on_the_number_of_cores():
     one = ["taskset", "-c", str(min(os.sched_getaffinity(0))), sys.executable, "-c", program]
     alone = subprocess.run(one, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True)
     assert (alone.stdout.decode() == python("-c", program)) is True
+
+
+def test_each_team_trains_in_a_lane_of_its_own_and_predicts_outside_it():
+    program = (
+        "from conftest import *; done = fit(data=table(**wavy()), steps=5, jit=True)[0]; "
+        "print(len({own.weights[0].device for own in done.histories}), done.held_out.rmse)"
+    )
+    lanes, error = python("-c", program, path=f"{ROOT}{os.pathsep}{ROOT / 'tests'}").split()
+    assert int(lanes) == 3 and 0.2 < float(error) < 1
+
+
+def test_numpys_threads_come_back_however_the_fits_overlap():
+    def threads():
+        return max(library["num_threads"] for library in host._blas().info())
+
+    with threadpool_limits(3, "blas"):
+        first, second = host.one_blas_thread(), host.one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == 1
+        second.__exit__(None, None, None)
+        assert threads() == 3

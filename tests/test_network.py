@@ -60,11 +60,11 @@ def test_dropout_changes_training_but_not_a_saved_models_answers():
 def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatch):
     monkeypatch.setattr(planning, "LARGE", 20_000)
     monkeypatch.setattr(planning, "LONG", 20_000)
-    monkeypatch.setattr(planning, "WORTH_COMPILING", 1000)
+    monkeypatch.setattr(planning, "WORTH_COMPILING", 250_000)
     path, new = table(**wavy(30_000)), pd.DataFrame(wavy(5000, seed=1))
     plans, data = plan(data=path)
     assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3
-    assert [p.jit for p in plans.values()] == [False, True, False]
+    assert [p.jit for p in plans.values()] == [False, True, True]
     model = ensemble.fit(train_dnn.fit_team, plans, data).model
     assert model.preprocessor.neighbours is None
     assert rmse((model.predict(new).prediction - new.y).to_numpy()) < 0.215
@@ -77,7 +77,7 @@ def test_a_large_table_keeps_its_neighbours_where_they_help(monkeypatch):
     rng = np.random.default_rng(0)
     places, levels = rng.random((6000, 2)), rng.normal(size=(25, 25))
     y = levels[*(25 * places).astype(int).T] + rng.normal(0, 0.1, 6000)
-    assert plan(data=pd.DataFrame(np.column_stack([places, y])))[0]["local"].neighbours == 32
+    assert plan(data=pd.DataFrame(np.column_stack([places, y])))[0]["local"].neighbours == 20
 
 
 def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_stops_early():
@@ -85,7 +85,7 @@ def test_a_low_noise_table_gets_a_second_round_and_a_noisy_one_stops_early():
         rows = wavy()
         rows["y"] = np.sin(3 * rows["a"] * rows["b"]) * (noise < 1) + rows["a"]
         rows["y"] += np.random.default_rng(1).normal(0, noise, 600)
-        plans, data = plan(data=table(**rows), teams="smooth", **changes)
+        plans, data = plan(data=table(**rows), teams="smooth", length=12.0, **changes)
         result = ensemble.fit(train_dnn.fit_team, plans, data)
         return result.leader.steps[-1] / plans["smooth"].steps, result.held_out.rmse
 

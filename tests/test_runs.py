@@ -85,7 +85,7 @@ def test_hparams_opens_on_the_scores_and_holds_the_values_really_used():
     }
     assert columns.metric_infos[0].name.tag == "scores/validation_rmse"
     row = hparams(run)
-    assert (row["batch_size"].number_value, row["steps"].number_value) == (128, int(12 * 510**0.5))
+    assert (row["batch_size"].number_value, row["steps"].number_value) == (128, int(8 * 510**0.5))
     assert row["loss"].string_value == "mse / huber"
 
 

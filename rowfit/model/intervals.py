@@ -11,12 +11,13 @@ import numpy as np
 from rowfit.errors import require
 from rowfit.support import least_squares
 from rowfit.support.lazy import special
-from rowfit.support.stats import TINY, bin_edges, bin_rows, relevance, rmse
+from rowfit.support.stats import TINY, bin_edges, bin_rows, evenly, relevance, rmse
 
 FOLDS, LEAST_ERRORS = 5, 30
 BAND_ROWS, MOST_BANDS = 150, 20
 ASYMMETRIC_FROM = 150  # With fewer errors, each side would have too few of its own.
 MOST_SCORES = 2000  # kept for each band
+MOST_FITTED = 12_000  # errors, for the sizes. So few coefficients need no more.
 MOST_COVARIATES, KNOTS = 24, 14
 LEAST_RIDGE = 10.0  # in rows. A line's prediction is all but a sum of the other covariates.
 POWER_ROWS, POWER_BINS, MOST_POWER = 50, 10, 1.5
@@ -37,6 +38,9 @@ class Sizes:
 
     @staticmethod
     def fit(covariates: np.ndarray, prediction: np.ndarray, errors: np.ndarray) -> "Sizes":
+        covariates, prediction, errors = (
+            evenly(part, MOST_FITTED) for part in (covariates, prediction, errors)
+        )
         logs = np.log(np.abs(errors) + FLOOR * np.abs(errors).mean() + TINY)
         centre = covariates.mean(axis=0)
         spread = np.maximum(covariates.std(axis=0), np.ptp(covariates, axis=0) / 8) + TINY

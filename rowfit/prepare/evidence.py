@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rowfit.support import least_squares
+from rowfit.support import host, least_squares
 from rowfit.support.lazy import special
 from rowfit.support.stats import rank_correlation, ranks, some_of
 from rowfit.table import Values
@@ -24,6 +24,7 @@ class RoughModel:
     weights: dict[str, np.ndarray]
 
     @staticmethod
+    @host.one_blas_thread()
     def fit(columns: Values, y: np.ndarray, rows: np.ndarray) -> "RoughModel":
         rows = some_of(rows, MOST_ROWS)
         knots = {name: _knots(column[rows]) for name, column in columns.items()}

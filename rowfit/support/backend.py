@@ -6,10 +6,13 @@ import traceback
 from rowfit.errors import require
 from rowfit.support import host
 
+LANES = 4  # teams that can train at the same time
 TUNING = host.unless_set(
     # Our matrices are so small that sharing one product between cores costs more than it saves.
     # The cores are put to work on whole networks instead, one each.
     TF_NUM_INTRAOP_THREADS="1",
+    # That one thread runs all compiled code, so each lane needs its own.
+    TF_OVERRIDE_GLOBAL_THREADPOOL="true",
     # The first two save a third of the time to compile, and the last most of its memory maps.
     XLA_FLAGS="--xla_backend_extra_options="
     "xla_cpu_disable_new_fusion_emitters,xla_cpu_disable_loop_unrolling "
@@ -17,7 +20,7 @@ TUNING = host.unless_set(
 )
 
 with host.environment(KERAS_BACKEND="tensorflow", **TUNING):
-    tf = host.import_tensorflow()
+    tf = host.import_tensorflow(LANES)
     import keras
 
     tf.function(tf.negative, jit_compile=True, autograph=False)(1.0)  # XLA reads its flags now.

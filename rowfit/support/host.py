@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,6 +24,8 @@ CHATTER = rb"(?m)^(WARNING: .*absl::InitializeLog|I\d{4} ).*\n"  # I is for info
 MOST_COMPILED = 100  # XLA never frees compiled code, and each function holds about 10 MB.
 _compiled = 0
 changing = threading.RLock()  # held while a setting of the whole process is changed
+_blas_limits: list[Any] = []  # one for each block that is in `one_blas_thread`
+_counting = threading.Lock()
 _tensorflow_process: int | None = None  # the one in which rowfit first used TensorFlow
 
 
@@ -68,6 +71,23 @@ def on_all_cores(function: Callable[[Any], Any], items: Iterable[Any], worth_it:
         return list(map(function, items))
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(function, items))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On matrices as small as ours, NumPy's own threads halve its speed, and then spin."""
+    with _counting:
+        _blas_limits.append(_blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _counting:  # The last to leave takes the first limit, which knows the program's own.
+            _blas_limits.pop().restore_original_limits()
+
+
+@cache
+def _blas() -> Any:
+    return importlib.import_module("threadpoolctl").ThreadpoolController().select(user_api="blas")
 
 
 def in_chunks(
@@ -130,8 +150,8 @@ def wear() -> float:
     return _compiled / MOST_COMPILED
 
 
-def import_tensorflow() -> Any:
-    """TensorFlow, without its start-up chatter."""
+def import_tensorflow(lanes: int = 1) -> Any:
+    """TensorFlow, without its start-up chatter. A new one sees the CPU as `lanes` devices."""
     claim_tensorflow()
     if "tensorflow" in sys.modules:
         return importlib.import_module("tensorflow")
@@ -146,6 +166,10 @@ def import_tensorflow() -> Any:
 
         if not wants_gpu():  # It would take most of its memory, and runs would not repeat.
             tensorflow.config.set_visible_devices([], "GPU")
+        if lanes > 1:
+            [cpu] = tensorflow.config.list_physical_devices("CPU")
+            each = [tensorflow.config.LogicalDeviceConfiguration()] * lanes
+            tensorflow.config.set_logical_device_configuration(cpu, each)
         tensorflow.constant(0)  # The first tensor starts its devices and threads.
     return tensorflow
 

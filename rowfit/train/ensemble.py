@@ -63,6 +63,7 @@ def fit_and_try(
     )
 
 
+@host.one_blas_thread()
 def fit(
     fit_team: FitTeam,
     teams: Plans,
@@ -78,7 +79,7 @@ def fit(
     validation = np.flatnonzero(training.folds.is_validation)
     rows = np.concatenate([validation, sample(training.train)])
     predictors: list[Predictor] = [*(history.team for history in histories), *training.lines]
-    each = [history.predict(rows) for history in histories]
+    each = host.on_all_cores(lambda history: history.predict(rows), histories, worth_it=True)
     each += [line.predict(training.inputs.take(rows)) for line in training.lines]
     fitted, held = np.stack([training.folds.by_role(own, rows) for own in each], axis=2)
     is_held = ~np.isnan(held[:, 0])
@@ -152,8 +153,10 @@ def _side_by_side(
         return history.finished
 
     def train(name: str) -> History:
-        # The program may have started TensorFlow with a GPU.
-        with nullcontext() if host.wants_gpu() else tf.device("CPU"):
+        # The program may have started TensorFlow itself, with a GPU and just one lane.
+        lanes = tf.config.list_logical_devices("CPU")
+        lane = lanes[list(teams).index(name) % len(lanes)]
+        with nullcontext() if host.wants_gpu() else tf.device(lane.name):
             return fit_team(name, teams[name], training, is_over)
 
     with ThreadPoolExecutor(len(teams)) as pool:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from rowfit.train.plans import Plan
 from rowfit.train.training_set import TrainingSet
 
 LONGER = 3  # each round, than the one before
-WATCHED = 4096  # rows that are scored at each pause
+WATCHED = 2048  # held-out rows that are scored at each pause
 WORTH_GOING_ON = 0.1  # of the held-out score
 WORSE, MEMORIZING = 1.01, 0.95  # of the held-out and the training score at the best pause
 CHUNK = 1024  # rows at a time, so that the learned curves stay in the CPU's cache
@@ -45,13 +44,12 @@ class History:
         self.weights = [variable for variable in self.variables if variable.trainable]
 
         scale = training.target_scale(plan)
-        self.team = self._quick = Team(name, scale, plan.neighbours > 0, graph)
-        if plan.jit:
-            self._quick = replace(self.team, graph=loop.compiled(network.__call__, jit=True))
+        self.team = Team(name, scale, plan.neighbours > 0, graph)
 
         # Progress is measured on some validation rows and some training rows.
         sides = ~training.train, training.train
-        self.watched = np.concatenate([sample(side, WATCHED // 2) for side in sides])
+        each = WATCHED // 2 if training.folds.rotating else WATCHED  # With folds, all are held out.
+        self.watched = np.concatenate([sample(side, each) for side in sides])
         self._watched_chunks = list(self._chunks(self.watched))
         self.steps: list[int] = []  # These six have an entry for each pause.
         self.rates: list[float] = []
@@ -71,13 +69,13 @@ class History:
         return self._predict(self._chunks(rows))[:, : len(rows)]
 
     def _chunks(self, rows: np.ndarray) -> Iterator[Inputs]:
-        """All have one size, so that XLA compiles only once."""
+        """All have one size, as TensorFlow prepares its products anew for each."""
         count = math.ceil(len(self.watched) / CHUNK) if self.plan.bins else 1
         size = math.ceil(len(self.watched) / count)
         return map(self.training.inputs.take, np.resize(rows, (math.ceil(len(rows) / size), size)))
 
     def _predict(self, chunks: Iterable[Inputs]) -> np.ndarray:
-        return np.concatenate([self._quick.predict(chunk) for chunk in chunks], axis=1)
+        return np.concatenate([self.team.predict(chunk) for chunk in chunks], axis=1)
 
     def record(self, pause: loop.Pause, rate: float) -> None:
         """Score the network, and remember its weights if they are the best so far."""

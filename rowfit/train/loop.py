@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def repeat(
 
     def run_steps(data: Any, batches: Tensor, count: Tensor) -> Tensor:
         def body(i: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
-            pick = (lambda part: tf.gather(part, batches[i])) if batch_size else tf.identity
+            pick = partial(tf.gather, indices=batches[i]) if batch_size else tf.identity
             return i + 1, costs.write(i, step(*tf.nest.map_structure(pick, data)))
 
         costs = tf.TensorArray(first.dtype, size=per_call, element_shape=())

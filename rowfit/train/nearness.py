@@ -21,6 +21,7 @@ from rowfit.support.stats import relevance, sample, soft_clip, some_of, z_scores
 
 DENSER = 0.9  # Ten times the rows must bring the error down to this share.
 MOST_TRIED = 250_000  # rows, on which that is tried
+USUAL_COUNT = 20  # neighbours
 FEWEST_ROUNDS, MOST_ROUNDS = 10, 28  # of searching for neighbours, as the weights are learned
 
 
@@ -35,7 +36,9 @@ def fit_neighbours(
     train = ~folds.is_validation
     blocks = folds.blocks
     y = z_scores(target, like=target[train]).astype(np.float32)
-    effort = float(np.clip(count / 32, 0.25, 1))  # Whoever asks for few neighbours wants speed.
+    effort = float(
+        np.clip(count / USUAL_COUNT, 0.25, 1)
+    )  # Whoever asks for few neighbours wants speed.
     columns, weights, noise = choose_columns(z, y, blocks, train, rng, effort)
     points = z[:, columns] * weights
 
@@ -118,7 +121,7 @@ def learn_weights(
 ) -> tuple[np.ndarray, float]:
     """Column weights and noise, by Adam on the error of kriging each row from other blocks."""
     rounds = int(effort * np.clip(len(z) ** 0.5 / 4, FEWEST_ROUNDS, MOST_ROUNDS)) + 1
-    steps, batch, count = 8, 128, 24
+    steps, batch, count = 4, 128, 16
     logs = np.append(np.full(z.shape[1], -0.5 * np.log(z.var(axis=0).sum() + 1e-9)), -2.0)
     momentum, power = np.zeros((2, len(logs)))
     for step in range(rounds * steps):
@@ -136,7 +139,7 @@ def learn_weights(
         gradient[:-1] += 5 * (logs[:-1] - logs[:-1].mean()) / len(z)  # With few rows, stay even.
         momentum += (gradient - momentum) * max(0.2, 1 / (step + 1))
         power += (gradient**2 - power) * max(0.05, 1 / (step + 1))
-        rate = 0.2 * min(1, 2 - 2 * step / (rounds * steps))
+        rate = 0.3 * min(1, 2 - 2 * step / (rounds * steps))
         logs -= rate * momentum / (np.sqrt(power) + 0.1 * np.sqrt(power.mean()) + 1e-12)
     # The gradient holds the neighbours fixed, so it misses that sharper weights find better ones.
     logs[:-1] += 0.3 * (logs[:-1] - np.median(logs[:-1]))

@@ -1,26 +1,24 @@
 """Filling in the AUTOs. What was typed comes first, then the recipe, the team, the defaults, and
 last the table's size."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rowfit.errors import InputError, require
-from rowfit.model.aim import KNOWN, RMSE, Aim, RowLosses
+from rowfit.errors import require
+from rowfit.model.aim import Aim
 from rowfit.prepare.dataset import Dataset
-from rowfit.prepare.scaling import Scale, fit_target_scale
-from rowfit.support.lazy import tf
 from rowfit.support.settings import AUTO, at_least, fill, one_of
-from rowfit.train import nearness
+from rowfit.train import aiming, nearness
 
 Plan = Any  # train_dnn.Settings for one team, with no AUTO left among a network's settings
 Values = Mapping[str, Any]
 
 SHORT, LONG, LARGE = 10_000, 60_000, 100_000  # rows
-WORTH_COMPILING = 1300  # steps
+WORTH_COMPILING = 120_000  # steps times the rows in each, which count as 100 to 256
 TRIAL_PAUSES = 4
 # The teams share their rows, folds and blend, so these belong to a whole run.
 SHARED = ("members", "standardize", "least_squares", "history", "quantile")
@@ -43,7 +41,6 @@ def for_teams(
     parts: Any,  # improving.py
 ) -> Plans:
     check_rows(data)
-    typed, recipe = _with_quantile_loss(typed, recipe)
     run = fill(typed, recipe, defaults)
     one_of(run, teams=teams)
     require(0 < len(run.teams) == len(set(run.teams)), "--teams names each team once.")
@@ -51,7 +48,7 @@ def for_teams(
     for name in run.teams:
         misplaced = teams[name].keys() & {*vars(data.request), "recipe", "teams", "name", "out"}
         require(not misplaced, f"Team {name!r} can't have its own {', '.join(sorted(misplaced))}.")
-        plans[name] = fill(typed, recipe, teams[name], defaults)
+        plans[name] = _with_quantile_loss(fill(typed, recipe, teams[name], defaults), typed)
         check(plans[name])
         one_of(plans[name], **parts.MENUS)
 
@@ -62,7 +59,7 @@ def for_teams(
     )
     plans = {name: _with_each_activation(plan) for name, plan in _by_size(plans, data).items()}
     _check_agreement(list(plans.values()))
-    return Plans(plans, _aim(plans, fill(typed, recipe).loss, data, parts))
+    return Plans(plans, aiming.aim_of(plans, fill(typed, recipe).loss, data, parts))
 
 
 def for_trial(plans: Plans, best: str) -> Plans:
@@ -70,71 +67,27 @@ def for_trial(plans: Plans, best: str) -> Plans:
     plan = plans[best]
     if plan.patience:  # Then its length was not typed.
         steps = max(1, plan.steps // 2)
-        jit = plan.jit and steps >= WORTH_COMPILING
+        jit = plan.jit and _is_worth_compiling(steps, plan.batch_size)
         plan = replace(plan, steps=steps, rounds=1, pauses=TRIAL_PAUSES, jit=jit)
     return Plans({best: plan}, plans.aim)
 
 
-def _with_quantile_loss(typed: Any, recipe: Values) -> tuple[Any, Values]:
-    """A quantile brings its loss."""
-    if typed.quantile is not AUTO:
-        typed = fill(typed, {"loss": "quantile"})
-        require(typed.loss == "quantile", "--quantile has a loss of its own, so leave --loss out.")
-    elif "quantile" in recipe:
-        recipe = {**recipe, "loss": "quantile"}
-        recipe |= {"quantile": AUTO} if typed.loss not in (AUTO, "quantile") else {}
-    return typed, recipe
-
-
-def _aim(plans: dict[str, Plan], asked: str | None, data: Dataset, parts: Any) -> Aim:
-    """The loss that was asked for, or that all teams have. Their own Huber loss is only a means."""
-    losses = {plan.loss for plan in plans.values()}
-    if "poisson" in losses and len(negative := np.flatnonzero(data.y < 0)):
-        raise InputError(
-            f"--loss poisson needs every target to be 0 or more, and {data.table.line_word} "
-            f"{data.table.lines[negative[0]]} has {data.y[negative[0]]:g}."
-        )
-    plan = next(iter(plans.values()))
-    if len(losses) > 1 or plan.loss in ("mse", "rmse") or (plan.loss == "huber" and not asked):
-        return RMSE
-    if plan.loss in KNOWN:
-        return Aim(plan.loss, plan.quantile or 0.5)
-    train = data.split.train
-    scale = fit_target_scale(data.y[train], False, plan.target_unit, data.weights[train])
-    return Aim(plan.loss, own=_row_by_row(parts.loss_of(plan.loss, None), scale))
-
-
-def _row_by_row(loss: Callable[..., Any], scale: Scale) -> RowLosses:
-    """A TensorFlow loss as training meets it, and then multiplied back into the target's units."""
-
-    def of(prediction: Any, y: Any) -> Any:
-        return tf.reduce_sum(loss(prediction[None], y[None], tf.ones_like(y[None])))
-
-    @tf.function(input_signature=[tf.TensorSpec([2, None])], autograph=False)
-    def whole_and_each(both: Any) -> Any:
-        each = tf.vectorized_map(lambda row: of(row[:1], row[1:]), tf.transpose(both), warn=False)
-        return of(both[0], both[1]), each
-
-    def losses(prediction: np.ndarray, y: np.ndarray) -> np.ndarray:
-        both = scale.apply(np.stack([prediction, y])).astype(np.float32)
-        whole, each = (part.numpy().astype(float) for part in whole_and_each(both))
-        # A loss need not be a mean over its rows, as a root mean square isn't. So they share it.
-        shares = each / each.mean() if 0 < abs(each.mean()) < np.inf else np.ones(len(y))
-        return scale.spread * whole * shares
-
-    return losses
+def _with_quantile_loss(plan: Plan, typed: Any) -> Plan:
+    """A quantile brings its loss, unless another was typed."""
+    if plan.quantile is AUTO or typed.loss in (AUTO, "quantile"):
+        return replace(plan, loss="quantile") if plan.quantile else plan
+    require(typed.quantile is AUTO, "--quantile has a loss of its own, so leave --loss out.")
+    return replace(plan, quantile=AUTO)
 
 
 def _by_size(plans: dict[str, Plan], data: Dataset) -> dict[str, Plan]:
     rows = int((~data.split.test).sum())
-    # Compiled teams would queue for one thread, so only one is compiled.
-    compiled = max(plans, key=lambda name: plans[name].bins)
 
     @cache
     def neighbours_help() -> bool:  # Searching a long table must be worth it.
         return rows < LONG or nearness.would_help(data)
 
-    def sized(name: str, plan: Plan) -> Plan:
+    def sized(plan: Plan) -> Plan:
         steps = plan.length * max(rows, 250) ** 0.5  # longer on more rows, but not in proportion
         steps *= min(1, LARGE / rows) ** 0.25  # On a large table, further steps gain very little.
         is_open_ended = plan.steps is AUTO
@@ -147,11 +100,16 @@ def _by_size(plans: dict[str, Plan], data: Dataset) -> dict[str, Plan]:
             "weight_decay": round(plan.shrinkage / rows**0.7, 4),  # Small tables need more.
             "members": 5 if rows < LARGE else 1,
             "neighbours": plan.most_neighbours if wants_neighbours and neighbours_help() else 0,
-            "jit": name == compiled and (plan.steps or steps) >= WORTH_COMPILING,
         }
-        return fill(plan, values)
+        plan = fill(plan, values)
+        return fill(plan, {"jit": _is_worth_compiling(plan.steps, plan.batch_size or rows)})
 
-    return {name: sized(name, plan) for name, plan in plans.items()}
+    return {name: sized(plan) for name, plan in plans.items()}
+
+
+def _is_worth_compiling(steps: int, batch_size: int) -> bool:
+    """It halves a step's time, but takes as long as some hundreds of them."""
+    return bool(steps * np.clip(batch_size, 100, 256) >= WORTH_COMPILING)
 
 
 def _with_each_activation(plan: Plan) -> Plan:

@@ -12,7 +12,7 @@ from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.scaling import Scale, fit_target_scale, rate_scale
 from rowfit.prepare.split import Folds
-from rowfit.support import least_squares
+from rowfit.support import host, least_squares
 from rowfit.support.stats import relevance, sample
 from rowfit.table import Table
 from rowfit.train import nearness, rivals
@@ -64,13 +64,17 @@ class TrainingSet:
         self, places: np.ndarray, means: np.ndarray
     ) -> tuple[list[Line], least_squares.Solution]:
         """The networks' two simple rivals, from each member's own rows. And one line for all."""
-        lines, constants = [], []
-        for member, rows in enumerate(self.folds.trains.T):
+
+        def of_member(member: int) -> tuple[least_squares.Solution, np.ndarray, np.ndarray]:
+            rows = self.folds.trains[:, member]
             raw, y, weights = self.raw[rows], self.y[rows], self.weights[rows]
             raw[:, places] = means[rows, member]
             fitted = rivals.ridge(raw, y, weights)
-            lines.append(rivals.aimed(self.aim, fitted, raw, y, weights))
-            constants.append(np.append(self.aim.centre(y, weights), 0 * fitted.mean))
+            constant = np.append(self.aim.centre(y, weights), 0 * fitted.mean)
+            return fitted, rivals.aimed(self.aim, fitted, raw, y, weights), constant
+
+        each = host.on_all_cores(of_member, range(self.folds.trains.shape[1]), self.folds.rotating)
+        (fitted, *_), lines, constants = zip(*each, strict=True)
         ridge = rivals.as_line("ridge regression", np.array(lines), self.aim, self.y)
         if self.folds.rotating:
             fitted = rivals.ridge(*(part[self.train] for part in (self.raw, self.y, self.weights)))
