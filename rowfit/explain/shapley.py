@@ -59,17 +59,23 @@ def contributions(
     # With each order's reverse beside it, effects of pairs of columns are shared out exactly.
     turns = np.vstack([turns, columns - 1 - turns])
     usual = np.vstack([usual, usual])
+    starts = predict(usual)
 
     def of_batch(batch: np.ndarray) -> np.ndarray:
-        shape = len(batch), len(turns), columns + 1
+        """Each way starts at a usual row and ends at the row itself, so only the rest is new."""
+        ways = np.empty((len(batch), len(turns), columns + 1))
+        ways[..., 0] = starts
+        ways[..., -1] = host.in_chunks(lambda some: predict(batch[some]), len(batch))[:, None]
+        shape = len(batch), len(turns), columns - 1
         cases = np.indices(shape).reshape(3, -1)
 
         def chunk(some: slice) -> np.ndarray:
             row, order, step = cases[:, some]
-            keeps = turns[order] < step[:, None]
+            keeps = turns[order] <= step[:, None]
             return predict(mixing.mix(encoder, batch[row], usual[order], keeps))
 
-        changes = np.diff(host.in_chunks(chunk, cases.shape[1]).reshape(shape), axis=2)
+        ways[..., 1:-1] = host.in_chunks(chunk, cases.shape[1]).reshape(shape)
+        changes = np.diff(ways, axis=2)
         return np.take_along_axis(changes, turns[None], axis=2).mean(axis=1)
 
     size = max(1, BATCH // turns.size)
