@@ -12,10 +12,9 @@ from rowfit.support.lazy import special
 from rowfit.support.stats import TINY, evenly
 from rowfit.table import Table
 from rowfit.train import scoring
-from rowfit.train.scoring import HeldOut
+from rowfit.train.scoring import ENOUGH_TEST_ROWS, HeldOut
 
 LEAST_ROWS = 10
-ENOUGH_TEST_ROWS = 100  # to be the yardstick
 WORSE, BIASED = 1.1, 0.1  # times the run's score, and times its RMSE
 STANDARD_ERRORS = 2.8  # As with two 95% ranges that don't overlap.
 CHANCE, MOVED = 0.01, 0.1  # that any column is named though none has shifted; a share of the rows

@@ -23,10 +23,10 @@ from rowfit.support import files
 from rowfit.support.stats import TINY, evenly, rmse
 from rowfit.support.text import number
 from rowfit.train.outcome import Outcome
+from rowfit.train.scoring import ENOUGH_TEST_ROWS
 
 SHOWN = 10  # segments, and rows
 MOST_ROWS = 60_000  # that are searched for weak segments
-ENOUGH_TEST_ROWS = 100  # to judge the coverage by them alone
 MEANINGS = {
     "mse": "an average in which large misses count for more",
     "quantile": "an average in which too low and too high count differently",

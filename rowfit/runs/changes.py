@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rowfit.errors import InputError
 from rowfit.runs.folders import Run
 from rowfit.support import files
+from rowfit.support.stats import standard_error
 
 Config = dict[str, Any]
 NO_CHANGE = {"name", "out", "watch", "plans", "typed", "code"}  # These alter no result.
@@ -133,6 +133,5 @@ def compare(run: Run, other: Run) -> Comparison | None:
     if run.measure.endswith("RMSE"):
         gaps /= ours.mean() ** 0.5 + theirs.mean() ** 0.5 or 1
     clusters = both.cluster if both.cluster.nunique() < len(both) else both.cluster_other
-    sums = pd.Series(gaps - gaps.mean()).groupby(clusters).sum()
-    doubt = STANDARD_ERRORS * np.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)) / len(both)
+    doubt = STANDARD_ERRORS * standard_error(gaps - gaps.mean(), pd.factorize(clusters)[0])
     return Comparison(len(both), gaps.mean(), gaps.mean() - doubt, gaps.mean() + doubt)

@@ -16,6 +16,12 @@ def sigma(values: np.ndarray, weights: np.ndarray | None = None) -> float:
     return rmse(values - np.average(values, weights=weights), weights)
 
 
+def standard_error(deviations: np.ndarray, clusters: np.ndarray) -> float:
+    """Of a mean, from each row's deviation from it. Rows with one label, from 0 up, go together."""
+    sums = np.bincount(clusters, deviations)
+    return float(np.sqrt(sums @ sums * len(sums) / max(1, len(sums) - 1)) / len(deviations))
+
+
 def evenly(rows: Any, most: int = SAMPLE) -> Any:
     """At most `most` of these rows, evenly spaced."""
     return rows[:: -(-len(rows) // most) or 1]

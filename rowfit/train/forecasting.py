@@ -7,7 +7,7 @@ import pandas as pd
 
 from rowfit.model.aim import RMSE, Aim
 from rowfit.model.forecast import NETWORK_VIEWS, Forecast, Mix, causes
-from rowfit.model.intervals import thin
+from rowfit.model.intervals import FLOOR, MOST_SCORES, thin
 from rowfit.prepare import series
 from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.series import Series
@@ -23,8 +23,8 @@ FEW_CELLS = 2_000_000  # series × steps: so many cost little, however empty the
 # Errors go together in time, so later rows are only a few lessons, however many there are. These
 # are imaginary rows for each real one, and they hold the history back more than the network.
 DOUBT_OF_NETWORK, DOUBT_OF_HISTORY = 0.05, 0.5
-FLOOR = 0.1  # of the mean error. It keeps the logs of tiny errors from dominating.
-MOST_POWER, MOST_SCORES = 1.0, 2000
+MOST_POWER = 1.0
+LEAST_SPREAD = 0.1  # of a cause's log
 LEAST_RATE = 0.01  # of the network's
 
 
@@ -114,7 +114,7 @@ def _powers(logs: np.ndarray, errors: np.ndarray, moves: np.ndarray) -> np.ndarr
     floor = FLOOR * moves * np.mean(np.abs(errors) / moves) + TINY
     wanted = np.log(np.abs(errors) + floor)
     centred = (logs - logs.mean(axis=0))[:, 1:]
-    centred[:, centred.std(axis=0) < FLOOR] = 0  # A cause that hardly varied has shown nothing.
+    centred[:, centred.std(axis=0) < LEAST_SPREAD] = 0  # One that hardly varied shows nothing.
     powers = optimize.nnls(centred, wanted - wanted.mean())[0].clip(0, MOST_POWER)
     return np.append(np.mean(wanted - logs[:, 1:] @ powers), powers)
 

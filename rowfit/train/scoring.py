@@ -11,12 +11,13 @@ from rowfit.model.forecast import Estimate
 from rowfit.model.model import Columns, Model
 from rowfit.prepare.dataset import NO_ROWS, Dataset
 from rowfit.support.lazy import special
-from rowfit.support.stats import TINY, ranks, sigma
+from rowfit.support.stats import TINY, ranks, sigma, standard_error
 from rowfit.table import Table
 from rowfit.train.calibration import OutOfFold
 
 CONFIDENCE = 0.95
 STRETCHES = 10
+ENOUGH_TEST_ROWS = 100  # to judge a model by them alone
 MOST_FREEDOM = 3.5  # for each row: what the absolute values of normal errors have
 
 
@@ -95,8 +96,7 @@ class HeldOut:
     def doubt(self, values: np.ndarray) -> float:
         """The standard error of the mean of one value a row."""
         spread = self.weights * (values - np.mean(self.weights * values))
-        sums = np.bincount(pd.factorize(self.rows.cluster)[0], spread)
-        return float(np.sqrt(sums @ sums * len(sums) / max(1, len(sums) - 1)) / len(values))
+        return standard_error(spread, pd.factorize(self.rows.cluster)[0])
 
     def figures(self) -> dict[str, Any]:
         variance = sigma(self.y, self.weights) ** 2
