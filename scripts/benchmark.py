@@ -6,6 +6,7 @@ losses       the same for the median, a quantile and counts, beside CatBoost wit
 later        error and intervals on tables in time order, beside the peers in their peers.tsv
 simulation   whether scores, intervals and findings hold on made-up tables, innocent and faulty
 loop         time from an edit to its result, with and without --watch, beside Keras
+fits         what a date, entities, categories, one core and cross_val_score do to a fit's time
 commands     time and memory of each command on the bundled table
 scale        time and memory of each command on generated tables, beside plain alternatives
 """
@@ -20,10 +21,12 @@ from typing import Literal
 import tyro
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from benchmarks import accuracy, edit_loop, later, losses, scale, simulation, steps
+from benchmarks import accuracy, edit_loop, fits, later, losses, scale, simulation, steps
 from rowfit.support import cli
 
-Suite = Literal["steps", "accuracy", "losses", "later", "simulation", "loop", "commands", "scale"]
+Suite = Literal[
+    "steps", "accuracy", "losses", "later", "simulation", "loop", "fits", "commands", "scale"
+]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Settings:
     only: tuple[str, ...] = ()  # just the tables with these names
     models: tuple[str, ...] = ("rowfit",)  # also "rowfit fast", "length=24", "LightGBM", ...
     seeds: int | None = None  # None is 1, and 20 in the simulation (--models rowfit or line)
+    fresh: bool = False  # for accuracy: fit each model in a new process
+    quick: bool = False  # for accuracy: score even a small table on one fold
     out: Path = Path("out")  # everything is written under benchmark/ in this folder
 
 
@@ -50,12 +55,15 @@ def benchmark(settings: Settings) -> None:
         later.run(settings.tables, settings.only)
     elif settings.suite == "loop":
         edit_loop.run()
+    elif settings.suite == "fits":
+        fits.run()
     elif settings.suite == "commands":
         scale.commands(out)
     elif settings.suite == "scale":
         scale.run(settings.only, out)
     else:
-        accuracy.run(settings.tables, settings.only, settings.models, settings.seeds or 1, out)
+        paths, seeds = accuracy.tables(settings.tables, settings.only), settings.seeds or 1
+        accuracy.run(paths, settings.models, seeds, out, settings.fresh, settings.quick)
 
 
 if __name__ == "__main__":

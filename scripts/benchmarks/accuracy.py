@@ -1,4 +1,4 @@
-"""Error, intervals and fit time on a folder of tables, beside CatBoost, all in one process.
+"""Error, intervals and fit time on a folder of tables, beside CatBoost, all in one run.
 
 Row i is in fold i mod 5. A table of under 2,500 rows is scored on three folds, a larger one on one.
 A subfolder with a train.csv and a test.csv is a table that is split already.
@@ -7,7 +7,8 @@ A subfolder with a train.csv and a test.csv is a table that is split already.
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import product
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,17 @@ import pandas as pd
 
 import rowfit
 import sweep
-from benchmarks import peers
+from benchmarks import apart, peers
 from rowfit.errors import require
+from rowfit.report import plots
 from rowfit.report.terminal import print_table
+from rowfit.support import host
 
 FOLDS, SMALL_TABLE = 5, 2500
 FLOOR = 0.75  # for each table's ratio, so that a few smooth tables can't hide the rest
 COVERAGE = 0.9
 OURS: dict[str, dict[str, Any]] = {"rowfit": {}, "rowfit fast": {"recipe": "fast"}}
+OURS["rowfit longer"] = {"length": 24.0, "members": 10}
 WITHOUT: dict[str, dict[str, Any]] = {
     "neighbours": {"neighbours": 0},
     "learned curves": {"bins": 0},
@@ -44,21 +48,22 @@ MODELS = [*OURS, *peers.NAMES]
 
 
 def run(
-    folder: Path | None, only: Sequence[str], models: Sequence[str], seeds: int, out: Path
+    paths: Sequence[Path], models: Sequence[str], seeds: int, out: Path, fresh: bool, quick: bool
 ) -> None:
+    """With `fresh`, each fit gets its own process. With `quick`, a table gets only one fold."""
     for model in filter(is_ours, models):
         settings_of(model)  # It refuses a mistake now.
     rows = []
-    for path in tables(folder, only):
-        for (train, test), model in product(folds(path), dict.fromkeys(["CatBoost", *models])):
+    for path in paths:
+        splits = islice(folds(path), 1 if quick else None)
+        for (train, test), model in product(splits, dict.fromkeys(["CatBoost", *models])):
             for seed in range(seeds if is_ours(model) else 1):
-                rows.append(
-                    {"table": path.stem, "model": model} | measure(model, seed, train, test)
-                )
+                fit = partial(measure, model, seed, train, test)
+                rows.append({"table": path.stem, "model": model} | (apart(fit) if fresh else fit()))
         print(f"Measured {path.stem}.")
     results = pd.DataFrame(rows)
     results.to_csv(out / "accuracy.csv", index=False)
-    report(results)
+    plots.save(error_against_time(report(results), len(paths)), out / "accuracy.png")
     compare(results, [model for model in models if is_ours(model)])
 
 
@@ -95,6 +100,7 @@ def measure(model: str, seed: int, train: pd.DataFrame, test: pd.DataFrame) -> d
     if is_ours(model):
         with warnings.catch_warnings(action="ignore"):
             regressor = rowfit.Regressor(seed=seed, **settings_of(model))
+            host.start_tensorflow()  # No library's import is timed.
             started = time.perf_counter()
             regressor.fit(train.iloc[:, :-1], train.iloc[:, -1])
             seconds = time.perf_counter() - started
@@ -129,7 +135,8 @@ def split_conformal(model: str, train: pd.DataFrame, test: pd.DataFrame) -> np.n
     return prediction[held.sum() :] + np.array([[-half], [half]])
 
 
-def report(results: pd.DataFrame) -> None:
+def report(results: pd.DataFrame) -> list[list[Any]]:
+    """Returns a row for each model: its name, score, wins, worst ratio, time and Winkler's."""
     means = results.groupby(["model", "table"], sort=False).mean()
     means["RMSE"] = means["mse"] ** 0.5
     summary = []
@@ -144,6 +151,24 @@ def report(results: pd.DataFrame) -> None:
         worst = ratios["RMSE"].max()
         summary.append([model, score, wins, worst, *map(geometric_mean, ratios.T.to_numpy()[1:])])
     print_table(["÷ CatBoost's", "score", "wins", "worst", "fit time", "Winkler's score"], summary)
+    return summary
+
+
+@plots.style()
+def error_against_time(summary: list[list[Any]], tables: int) -> Any:
+    figure = plots.figure(7.5, 4.5, layout="constrained")
+    axes = figure.subplots()
+    for model, score, _, _, seconds, _ in summary:
+        colour = plots.BLUE if is_ours(model) else plots.GREY
+        axes.plot(seconds, score, "o", color=colour)
+        axes.annotate(model, (seconds, score), (6, 3), textcoords="offset points", color=colour)
+    axes.set(xscale="log", xlabel="fit time ÷ CatBoost's", ylabel="RMSE ÷ CatBoost's")
+    axes.set_title(
+        f"Error against time: geometric means over {tables} tables. Lower left is better"
+    )
+    axes.margins(0.15, 0.1)
+    plots.plain_numbers(axes.xaxis)
+    return figure
 
 
 def compare(results: pd.DataFrame, models: list[str]) -> None:

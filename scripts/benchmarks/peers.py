@@ -11,7 +11,8 @@ import pandas as pd
 from rowfit.support.files import free_name
 from rowfit.support.stats import rmse
 
-NAMES = ["CatBoost", "AutoGluon", "LightGBM", "RealMLP", "scikit-learn MLP"]
+TIME_LIMITS = {"AutoGluon": 60, "AutoGluon 30 s": 30, "AutoGluon 5 s": 5}
+NAMES = ["CatBoost", *TIME_LIMITS, "LightGBM", "RealMLP", "scikit-learn MLP"]
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -46,16 +47,17 @@ def predict(
 class AutoGluon:
     """At its defaults, but for a time limit."""
 
-    SECONDS = 60
-
-    def fit(self, x: pd.DataFrame, y: np.ndarray) -> None:
+    def __init__(self, seconds: int) -> None:
         from autogluon.tabular import TabularPredictor
 
+        self.predictor, self.seconds = TabularPredictor, seconds
+
+    def fit(self, x: pd.DataFrame, y: np.ndarray) -> None:
         self.folder = TemporaryDirectory()
         label = free_name("y", x.columns)
         text = dict.fromkeys(x.select_dtypes("category"), object)  # Only then does it read words.
-        self.model = TabularPredictor(label, "regression", path=self.folder.name, verbosity=0)
-        self.model.fit(x.astype(text).assign(**{label: y}), time_limit=self.SECONDS)
+        self.model = self.predictor(label, "regression", path=self.folder.name, verbosity=0)
+        self.model.fit(x.astype(text).assign(**{label: y}), time_limit=self.seconds)
 
     def predict(self, x: pd.DataFrame) -> pd.Series:
         return self.model.predict(x.astype(dict.fromkeys(x.select_dtypes("category"), object)))
@@ -66,8 +68,8 @@ def build(name: str, text: list[Any]) -> Any:
         from catboost import CatBoostRegressor
 
         return CatBoostRegressor(cat_features=text, verbose=0, allow_writing_files=False)
-    if name == "AutoGluon":
-        return AutoGluon()
+    if name in TIME_LIMITS:
+        return AutoGluon(TIME_LIMITS[name])
     if name == "LightGBM":
         from lightgbm import LGBMRegressor
 

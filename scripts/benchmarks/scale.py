@@ -28,6 +28,7 @@ SHAPES = {
     "wide": (5000, 500),
     "mixed": (100_000, 8),  # and dates, blanks and a category of 10,000 levels
 }
+EXPLAINED = 1000  # rows
 READ = "import sys, pandas; t = pandas.read_csv(sys.argv[1]).select_dtypes('number')\n"
 PLAIN_NORMALIZE = READ + "(2 * (t - t.min()) / (t.max() - t.min()) - 1).to_csv(sys.argv[2])"
 PLAIN_VISUALIZE = READ + (
@@ -64,6 +65,7 @@ def commands(out: Path) -> None:
     wrong = process(ROOT / "train_dnn.py", "--target", "nope", "--out", out, succeeds=False)
     print_table(["command", "seconds", "peak GB"], [*rows, ["a wrong column name", *wrong]])
     print(f"One row: {1000 * apart(use_model, default, out / 'new.csv')[1]:.1f} ms.")
+    print(f"model.explain, {EXPLAINED:,} rows: {apart(explaining, default):.1f} s.")
     split = apart(write_split, out)
     if catboost := apart(peers.score, "CatBoost", *split[:2]):
         print(f"Same split, test RMSE: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}.")
@@ -131,7 +133,7 @@ def generate(name: str, table: Path, test: Path) -> None:
     (rows, columns) = SHAPES[name]
     rng = np.random.default_rng(2027)
     x = rng.random((rows + 20_000, columns))
-    y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
+    y = friedman(x)
     frame = pd.DataFrame(x.round(6), columns=[f"x{j}" for j in range(columns)])
     if name == "mixed":
         days = rng.integers(1500, size=len(y))
@@ -143,6 +145,10 @@ def generate(name: str, table: Path, test: Path) -> None:
     frame = pd.concat([frame, pd.Series(y + rng.normal(size=len(y)), name="y").round(4)], axis=1)
     frame[:rows].to_csv(table, index=False)
     frame[rows:].to_csv(test, index=False)
+
+
+def friedman(x: np.ndarray) -> np.ndarray:
+    return 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
 
 
 def seconds(function: Callable[..., object], *arguments: Any) -> float:
@@ -157,6 +163,10 @@ def use_model(run: Path, test: Path) -> tuple[float, float]:
     frame = pd.read_csv(test)
     error = rmse((model.predict(frame)["prediction"] - frame.iloc[:, -1]).to_numpy())
     return error, float(np.median([seconds(model.predict, frame[i : i + 1]) for i in range(50)]))
+
+
+def explaining(run: Path) -> float:
+    return seconds(rowfit.load(run).explain, pd.read_csv(normalize.HOUSING, nrows=EXPLAINED))
 
 
 def reading(table: Path) -> tuple[float, float]:
