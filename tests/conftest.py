@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ from tensorboard.util.tensor_util import make_ndarray
 import normalize
 import train_dnn
 from rowfit.report import terminal
+from rowfit.support import cli
 from rowfit.train import ensemble
 
 ROOT = Path(__file__).parents[1]
@@ -21,6 +23,7 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the public test files")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(cli.GARBAGE)  # as in the scripts
 
 # A crash in the report or a picture is only a warning for users, but it must fail a test.
 CARRIED_ON = "failed, and the run goes on"
