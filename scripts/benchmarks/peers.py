@@ -67,7 +67,7 @@ def build(name: str, text: list[Any]) -> Any:
     if name == "CatBoost":
         from catboost import CatBoostRegressor
 
-        return CatBoostRegressor(cat_features=text, verbose=0, allow_writing_files=False)
+        return CatBoostRegressor(cat_features=text or None, verbose=0, allow_writing_files=False)
     if name in TIME_LIMITS:
         return AutoGluon(TIME_LIMITS[name])
     if name == "LightGBM":
