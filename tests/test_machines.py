@@ -150,12 +150,15 @@ def test_results_do_not_depend_on_the_number_of_cores(monkeypatch):
     assert (alone.stdout.decode() == python("-c", program)) is True
 
 
-def test_each_team_trains_in_a_lane_of_its_own_and_predicts_outside_it():
+def test_each_team_gets_a_lane_though_the_program_has_imported_tensorflow():
     program = (
-        "from conftest import *; done = fit(data=table(**wavy()), steps=5, jit=True)[0]; "
+        "from rowfit.support import host\n"
+        "with host.without_chatter(): import tensorflow\n"
+        "from conftest import *; done = fit(data=table(**wavy()), steps=5, jit=True)[0]\n"
         "print(len({own.weights[0].device for own in done.histories}), done.held_out.rmse)"
     )
-    lanes, error = python("-c", program, path=f"{ROOT}{os.pathsep}{ROOT / 'tests'}").split()
+    path = f"{ROOT}{os.pathsep}{ROOT / 'tests'}"
+    lanes, error = python("-c", program, path=path, TF_CPP_MIN_LOG_LEVEL="3").split()
     assert int(lanes) == 3 and 0.2 < float(error) < 1
 
 

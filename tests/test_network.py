@@ -60,7 +60,7 @@ def test_dropout_changes_training_but_not_a_saved_models_answers():
 def test_a_large_table_gets_one_member_and_no_neighbours_unless_asked(monkeypatch):
     monkeypatch.setattr(planning, "LARGE", 20_000)
     monkeypatch.setattr(planning, "LONG", 20_000)
-    monkeypatch.setattr(planning, "WORTH_COMPILING", 250_000)
+    monkeypatch.setattr(planning, "WORTH_COMPILING", 1000)
     path, new = table(**wavy(30_000)), pd.DataFrame(wavy(5000, seed=1))
     plans, data = plan(data=path)
     assert [(p.members, p.neighbours, p.batch_size) for p in plans.values()] == [(1, 0, 512)] * 3

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -151,10 +151,10 @@ def wear() -> float:
 
 
 def import_tensorflow(lanes: int = 1) -> Any:
-    """TensorFlow, without its start-up chatter. A new one sees the CPU as `lanes` devices."""
+    """TensorFlow, without its start-up chatter. It sees the CPU as `lanes` devices, if it can."""
     claim_tensorflow()
     if "tensorflow" in sys.modules:
-        return importlib.import_module("tensorflow")
+        return _with_lanes(importlib.import_module("tensorflow"), lanes)
     # The second is for Google's TPU library, whose telemetry TensorFlow would turn on.
     settings = unless_set(TF_CPP_MIN_LOG_LEVEL="3", ENABLE_RUNTIME_UPTIME_TELEMETRY="0")
     # TensorFlow imports Keras, which fails if the backend that it is told to use isn't installed.
@@ -166,11 +166,19 @@ def import_tensorflow(lanes: int = 1) -> Any:
 
         if not wants_gpu():  # It would take most of its memory, and runs would not repeat.
             tensorflow.config.set_visible_devices([], "GPU")
-        if lanes > 1:
-            [cpu] = tensorflow.config.list_physical_devices("CPU")
-            each = [tensorflow.config.LogicalDeviceConfiguration()] * lanes
-            tensorflow.config.set_logical_device_configuration(cpu, each)
-        tensorflow.constant(0)  # The first tensor starts its devices and threads.
+        _with_lanes(tensorflow, lanes).constant(
+            0
+        )  # The first tensor starts its devices and threads.
+    return tensorflow
+
+
+def _with_lanes(tensorflow: Any, lanes: int) -> Any:
+    config = tensorflow.config
+    for cpu in config.list_physical_devices("CPU") if lanes > 1 else ():
+        with suppress(RuntimeError):  # The program has started its devices already.
+            each = [config.LogicalDeviceConfiguration()] * lanes
+            own = config.get_logical_device_configuration(cpu)
+            config.set_logical_device_configuration(cpu, own or each)
     return tensorflow
 
 

@@ -1,5 +1,6 @@
 """Training the teams side by side, and blending them into one Model by their held-out errors."""
 
+import itertools
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
@@ -29,6 +30,9 @@ from rowfit.train.training_set import TrainingSet
 OnPause = Callable[[History], object]
 IsOver = Callable[[History], bool]  # is asked at each pause
 FitTeam = Callable[[str, Plan, TrainingSet, IsOver], History]  # train_dnn.fit_team
+_turns = (
+    itertools.count()
+)  # Teams take the lanes in turn, also those of fits that run side by side.
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,7 @@ def _side_by_side(
     on_pause: OnPause | None,
     stop: Event,
 ) -> list[History]:
-    """Train each team in a thread. TensorFlow releases Python's lock while it works."""
+    """Train each team in a thread and a lane. TensorFlow releases Python's lock while it works."""
 
     def is_over(history: History) -> bool:
         history.finished = history.has_settled() or history.is_overfitting() or stop.is_set()
@@ -155,7 +159,7 @@ def _side_by_side(
     def train(name: str) -> History:
         # The program may have started TensorFlow itself, with a GPU and just one lane.
         lanes = tf.config.list_logical_devices("CPU")
-        lane = lanes[list(teams).index(name) % len(lanes)]
+        lane = lanes[next(_turns) % len(lanes)]
         with nullcontext() if host.wants_gpu() else tf.device(lane.name):
             return fit_team(name, teams[name], training, is_over)
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from rowfit.errors import require
 from rowfit.model.aim import Aim
 from rowfit.prepare.dataset import Dataset
@@ -18,7 +16,7 @@ Plan = Any  # train_dnn.Settings for one team, with no AUTO left among a network
 Values = Mapping[str, Any]
 
 SHORT, LONG, LARGE = 10_000, 60_000, 100_000  # rows
-WORTH_COMPILING = 120_000  # steps times the rows in each, which count as 100 to 256
+WORTH_COMPILING = 1200  # steps
 TRIAL_PAUSES = 4
 # The teams share their rows, folds and blend, so these belong to a whole run.
 SHARED = ("members", "standardize", "least_squares", "history", "quantile")
@@ -67,7 +65,7 @@ def for_trial(plans: Plans, best: str) -> Plans:
     plan = plans[best]
     if plan.patience:  # Then its length was not typed.
         steps = max(1, plan.steps // 2)
-        jit = plan.jit and _is_worth_compiling(steps, plan.batch_size)
+        jit = plan.jit and steps >= WORTH_COMPILING
         plan = replace(plan, steps=steps, rounds=1, pauses=TRIAL_PAUSES, jit=jit)
     return Plans({best: plan}, plans.aim)
 
@@ -100,16 +98,11 @@ def _by_size(plans: dict[str, Plan], data: Dataset) -> dict[str, Plan]:
             "weight_decay": round(plan.shrinkage / rows**0.7, 4),  # Small tables need more.
             "members": 5 if rows < LARGE else 1,
             "neighbours": plan.most_neighbours if wants_neighbours and neighbours_help() else 0,
+            "jit": (plan.steps or steps) >= WORTH_COMPILING,
         }
-        plan = fill(plan, values)
-        return fill(plan, {"jit": _is_worth_compiling(plan.steps, plan.batch_size or rows)})
+        return fill(plan, values)
 
     return {name: sized(plan) for name, plan in plans.items()}
-
-
-def _is_worth_compiling(steps: int, batch_size: int) -> bool:
-    """It halves a step's time, but takes as long as some hundreds of them."""
-    return bool(steps * np.clip(batch_size, 100, 256) >= WORTH_COMPILING)
 
 
 def _with_each_activation(plan: Plan) -> Plan:
