@@ -137,9 +137,16 @@ def test_a_keras_layer_works_on_the_units():
 
 def test_compiling_stops_before_it_fills_the_memory(monkeypatch):
     monkeypatch.setattr(host, "_compiled", host.MOST_COMPILED - 1)
-    functions = [loop.compiled(tf.negative, jit) for jit in (False, True, True)]
-    traced = [function.get_concrete_function(1.0).function_def for function in functions]
-    assert [each.attr["_XlaMustCompile"].b for each in traced] == [False, True, False]
+    compiled = []
+
+    def step(x):
+        compiled.append(tf.__internal__.get_enclosing_xla_context() is not None)
+        return -x[0]
+
+    for jit in (False, True, True):
+        [pause] = loop.repeat(step, (np.float32([2]),), [1], jit=jit)
+        assert pause.costs == [-2]
+    assert compiled == [False, True, False]
 
 
 @pytest.mark.parametrize("shape", [(2, 4, 9), (2, 9, 4)])

@@ -109,11 +109,8 @@ class Board:
 
     def columns(self) -> None:
         """Without this, HParams would open on whichever settings and curves sort first."""
-        settings = [
-            hparams.api_pb2.HParamInfo(
-                name=name, differs=name in FIRST
-            )  # It shows those that "differ".
-            for name in FIRST + OTHERS
+        settings = [  # It shows those that "differ".
+            hparams.api_pb2.HParamInfo(name=name, differs=name in FIRST) for name in FIRST + OTHERS
         ]
         scores = [
             hparams.Metric(f"scores/{k}", display_name=v).as_proto() for k, v in SCORES.items()

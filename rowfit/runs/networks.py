@@ -151,8 +151,8 @@ def _convert(traced: Any) -> bytes:
     inputs = [tensor.name for tensor in traced.inputs if tensor.dtype != tf.resource]
     outputs = [tensor.name for tensor in traced.outputs]
     names = tf2onnx.convert.tensor_names_from_structed(traced, inputs, outputs)
-    with tf.device("CPU"):
-        frozen = tf2onnx.tf_loader.from_function(traced, inputs, outputs)
+    with tf.device("CPU"):  # As a "large model", it is not rebuilt as a function on the way.
+        frozen = tf2onnx.tf_loader.from_function(traced, inputs, outputs, large_model=True)
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(frozen, name="")
         ends = {"input_names": inputs, "output_names": outputs, "tensors_to_rename": names}

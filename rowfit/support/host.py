@@ -1,5 +1,6 @@
 """The machine and the program that rowfit runs in, whose settings it must leave as they are."""
 
+import gc
 import importlib
 import logging
 import os
@@ -161,15 +162,26 @@ def import_tensorflow(lanes: int = 1) -> Any:
     if not find_spec(os.environ.get("KERAS_BACKEND") or "tensorflow"):
         settings["KERAS_BACKEND"] = "tensorflow"
     with environment(**settings):
-        with without_chatter():
+        with without_chatter(), _one_search_for_garbage():
             tensorflow = importlib.import_module("tensorflow")
 
         if not wants_gpu():  # It would take most of its memory, and runs would not repeat.
             tensorflow.config.set_visible_devices([], "GPU")
-        _with_lanes(tensorflow, lanes).constant(
-            0
-        )  # The first tensor starts its devices and threads.
+        _with_lanes(tensorflow, lanes)
+        tensorflow.constant(0)  # The first tensor starts its devices and threads.
     return tensorflow
+
+
+@contextmanager
+def _one_search_for_garbage() -> Iterator[None]:
+    """Python would search an import's million new objects again and again, as they pile up."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.collect()
+        gc.set_threshold(*thresholds)
 
 
 def _with_lanes(tensorflow: Any, lanes: int) -> Any:

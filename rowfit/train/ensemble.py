@@ -30,9 +30,8 @@ from rowfit.train.training_set import TrainingSet
 OnPause = Callable[[History], object]
 IsOver = Callable[[History], bool]  # is asked at each pause
 FitTeam = Callable[[str, Plan, TrainingSet, IsOver], History]  # train_dnn.fit_team
-_turns = (
-    itertools.count()
-)  # Teams take the lanes in turn, also those of fits that run side by side.
+# Teams take the lanes in turn, also those of fits that run side by side.
+_turns = itertools.count()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Batching and compiling. Many steps run as one call, and Python looks in between."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,10 @@ from rowfit.support.lazy import tf
 
 Tensor = Any
 LONGEST_CALL = 1000  # steps; Ctrl-C and the progress bar wait for a call to end
+# Of TensorFlow's passes over a graph. The others double the wait for the first step, for nothing.
+PASSES = "constfold", "arithmetic", "dependency"
+# Tracing needs Python's lock. If the teams take turns, the first can train while the next traces.
+_tracing = threading.Lock()
 
 
 class Pause(NamedTuple):
@@ -42,8 +47,9 @@ def repeat(
         _, costs = tf.while_loop(lambda i, _: i < count, body, (0, costs), parallel_iterations=1)
         return costs.stack()
 
-    run = compiled(run_steps, jit)
     data = tf.nest.map_structure(tf.constant, rows)
+    arguments = data, tf.TensorSpec((per_call, batch_size), tf.int32), tf.TensorSpec((), tf.int32)
+    run = compiled(run_steps, arguments, jit and host.may_compile())
     order = batch_order(len(first), (per_call, batch_size), rng or np.random.default_rng(0))
     for start, end in itertools.pairwise([0, *ends]):
         for done in range(start, end, per_call):
@@ -53,10 +59,23 @@ def repeat(
             yield Pause(done + count, costs.numpy()[:count])
 
 
-def compiled(function: Callable[..., Tensor], jit: bool) -> Callable[..., Tensor]:
-    """`function` as a TensorFlow graph, which with `jit` XLA turns into machine code."""
-    jit = jit and host.may_compile()
-    return tf.function(function, jit_compile=jit, autograph=False)
+def compiled(
+    function: Callable[..., Tensor], arguments: tuple[Any, ...], jit: bool
+) -> Callable[..., Tensor]:
+    """`function` as a graph for such `arguments`, which with `jit` XLA turns into machine code."""
+    traceable = tf.function(function, jit_compile=jit, autograph=False)
+    with _tracing:
+        graph = traceable.get_concrete_function(*arguments)
+    if jit:
+        return graph
+
+    # This is what calling the graph does, but with settings that are its own.
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    config.graph_options.rewrite_options.optimizers.extend(PASSES)
+    config.graph_options.rewrite_options.meta_optimizer_iterations = 1
+    call = partial(tf.raw_ops.StatefulPartitionedCall, f=graph, Tout=[graph.output_dtypes])
+    call = partial(call, config_proto=config.SerializeToString())
+    return lambda *given: call(args=[*tf.nest.flatten(given), *graph.captured_inputs])[0]
 
 
 def batch_order(

@@ -36,9 +36,8 @@ def fit_neighbours(
     train = ~folds.is_validation
     blocks = folds.blocks
     y = z_scores(target, like=target[train]).astype(np.float32)
-    effort = float(
-        np.clip(count / USUAL_COUNT, 0.25, 1)
-    )  # Whoever asks for few neighbours wants speed.
+    # Whoever asks for few neighbours wants speed.
+    effort = float(np.clip(count / USUAL_COUNT, 0.25, 1))
     columns, weights, noise = choose_columns(z, y, blocks, train, rng, effort)
     points = z[:, columns] * weights
 
