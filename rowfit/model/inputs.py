@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rowfit.model.neighbours import Neighbours
+from rowfit.support import host
 from rowfit.support.least_squares import Solution
 from rowfit.support.stats import evenly, soft_clip, support
 
@@ -48,8 +49,11 @@ class Standardizer:
         return Standardizer(centre, np.where(low < high, spread, 1.0))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        z = np.clip((x - self.centre) / self.spread, -1e6, 1e6).astype(np.float32, order="C")
-        return soft_clip(z, LIMIT)
+        def of_chunk(rows: slice) -> np.ndarray:
+            z = np.clip((x[rows] - self.centre) / self.spread, -1e6, 1e6)
+            return soft_clip(z.astype(np.float32, order="C"), LIMIT)
+
+        return host.in_chunks(of_chunk, len(x)).reshape(x.shape)
 
 
 @dataclass(frozen=True)
@@ -153,7 +157,11 @@ class Trend:
         )
 
     def beyond(self, raw: np.ndarray) -> np.ndarray:
-        return np.clip(raw - np.clip(raw, *self.raw_range), -self.reach, self.reach) @ self.slopes
+        def of_chunk(rows: slice) -> np.ndarray:
+            outside = raw[rows] - np.clip(raw[rows], *self.raw_range)
+            return np.clip(outside, -self.reach, self.reach) @ self.slopes
+
+        return host.in_chunks(of_chunk, len(raw))
 
 
 @dataclass(frozen=True)

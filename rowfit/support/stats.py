@@ -37,6 +37,11 @@ def sample(mask: np.ndarray, most: int = SAMPLE) -> np.ndarray:
     return np.random.default_rng(0).permutation(np.flatnonzero(mask))[:most]
 
 
+def rows_of(matrix: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """matrix[mask], but stored column by column, which makes sums over a column quicker."""
+    return np.compress(mask, matrix.T, axis=1).T
+
+
 def z_scores(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """Each column less its mean, over its σ. With `like`, the mean and σ are of those rows."""
     like = values if like is None else like

@@ -13,7 +13,7 @@ from rowfit.prepare.encoder import Encoder
 from rowfit.prepare.scaling import Scale, fit_target_scale, rate_scale
 from rowfit.prepare.split import Folds
 from rowfit.support import host, least_squares
-from rowfit.support.stats import relevance, sample
+from rowfit.support.stats import relevance, rows_of, sample
 from rowfit.table import Table
 from rowfit.train import nearness, rivals
 from rowfit.train.plans import Plan
@@ -46,9 +46,10 @@ class TrainingSet:
         if plan.least_squares:
             self.lines, overall = self._fit_lines(places, means)
             steepest = 0 if aim.is_poisson else by_mean.spread  # A slope would take a rate below 0.
-            trend = Trend.fit(x[self.folds.learned], raw[self.folds.learned], overall, steepest)
+            learned = self.folds.learned
+            trend = Trend.fit(rows_of(x, learned), rows_of(raw, learned), overall, steepest)
         self.preprocessor = Preprocessor(
-            standardizer=Standardizer.fit(x[self.train]),
+            standardizer=Standardizer.fit(rows_of(x, self.train)),
             standardize=plan.standardize,
             trend=trend,
             by_mean=by_mean if len(places) else None,
@@ -67,7 +68,7 @@ class TrainingSet:
 
         def of_member(member: int) -> tuple[least_squares.Solution, np.ndarray, np.ndarray]:
             rows = self.folds.trains[:, member]
-            raw, y, weights = self.raw[rows], self.y[rows], self.weights[rows]
+            raw, y, weights = rows_of(self.raw, rows), self.y[rows], self.weights[rows]
             raw[:, places] = means[rows, member]
             fitted = rivals.ridge(raw, y, weights)
             constant = np.append(self.aim.centre(y, weights), 0 * fitted.mean)
@@ -127,7 +128,7 @@ def _with_member_means(
     """
     encoder = data.encoder
     if not encoder.by_mean or data.lacks_labels:  # Its means leave out a row's own block at least.
-        raw = data.raw[~data.split.test]
+        raw = rows_of(data.raw, ~data.split.test)
         means = raw[:, None, list(encoder.by_mean)]
         return encoder, raw, np.repeat(means, folds.trains.shape[1], axis=1)
 
