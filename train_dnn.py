@@ -42,7 +42,7 @@ class Basics(normalize.Settings):
     watch: bool = False  # stay alive, and run again whenever one of the five scripts is saved
 
 
-def build_network(plan: "Settings", training: TrainingSet, rng: np.random.Generator) -> Any:
+def build_network(plan: Settings, training: TrainingSet, rng: np.random.Generator) -> Any:
     """The inputs, then each hidden layer, then one unit whose output is the prediction."""
     example = training.example(plan)
     gates = training.relevance() if plan.gates else None
@@ -64,9 +64,7 @@ def build_network(plan: "Settings", training: TrainingSet, rng: np.random.Genera
     return network
 
 
-def fit_team(
-    name: str, plan: "Settings", training: TrainingSet, is_over: ensemble.IsOver
-) -> History:
+def fit_team(name: str, plan: Settings, training: TrainingSet, is_over: ensemble.IsOver) -> History:
     """Build one network, and train it by gradient descent."""
     # Two generators, so that runs with one seed get the same batches whatever their networks are.
     for_weights, for_batches = np.random.default_rng([plan.seed, *name.encode()]).spawn(2)
@@ -104,7 +102,7 @@ def fit_team(
     return history
 
 
-def train(settings: "Settings") -> Path:
+def train(settings: Settings) -> Path:
     """Load, plan, fit, save and explain. Returns the run's folder."""
     data = normalize.load(with_recipe(settings))
     teams = plan_teams(settings, data)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["Regressor", "load"]
 
 
-def load(run: str | Path) -> "ExplainingModel":
+def load(run: str | Path) -> "ExplainingModel":  # noqa: UP037, or inspect.signature would fail
     """Open the model in a run folder."""
     model = lazy.module("rowfit.runs").load(Path(run))
     return lazy.module("rowfit.explain.shapley").ExplainingModel(**vars(model))

@@ -47,7 +47,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         for name, value in (DEFAULTS | settings).items():
             setattr(self, name, value)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Regressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Regressor:
         frame = _as_frame(X, least_rows=2)
         validation.validate_data(self, frame, y, skip_check_array=True)
         targets = _as_targets(y)

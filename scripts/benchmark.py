@@ -38,6 +38,7 @@ class Settings:
     seeds: int | None = None  # None is 1, and 20 in the simulation (--models rowfit or line)
     fresh: bool = False  # for accuracy: fit each model in a new process
     quick: bool = False  # for accuracy: score even a small table on one fold
+    peers_python: Path | None = None  # for accuracy: the Python that has AutoGluon or RealMLP
     out: Path = Path("out")  # everything is written under benchmark/ in this folder
 
 
@@ -63,7 +64,15 @@ def benchmark(settings: Settings) -> None:
         scale.run(settings.only, out)
     else:
         paths, seeds = accuracy.tables(settings.tables, settings.only), settings.seeds or 1
-        accuracy.run(paths, settings.models, seeds, out, settings.fresh, settings.quick)
+        accuracy.run(
+            paths,
+            settings.models,
+            seeds,
+            out,
+            settings.fresh,
+            settings.quick,
+            settings.peers_python,
+        )
 
 
 if __name__ == "__main__":

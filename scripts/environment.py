@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 import sysconfig
@@ -10,9 +11,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-OLDEST, NEWEST = (3, 11), (3, 14)  # the first for rowfit's sake, the second for TensorFlow's
+VERSION = (3, 14)  # of Python: the newest that TensorFlow and ONNX Runtime are built for
 MACHINES = {"Linux": ("x86_64", "aarch64"), "Darwin": ("arm64",), "Windows": ("win-amd64",)}
-OLDEST_MACOS = {(3, 11): 13, (3, 12): 13, (3, 13): 13, (3, 14): 14}  # for ONNX Runtime, by Python
+OLDEST_MACOS = 14  # for ONNX Runtime
 
 
 def set_up(*packages: str) -> None:
@@ -28,10 +29,12 @@ def set_up(*packages: str) -> None:
 
 def check_python() -> None:
     """Without this, pip would say only that it found no TensorFlow or ONNX Runtime."""
-    if not OLDEST <= sys.version_info[:2] <= NEWEST or sysconfig.get_config_var("Py_GIL_DISABLED"):
+    if sys.version_info[:2] != VERSION or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        this = re.split(r" [(|]", sys.version)[0]  # It says if it is a free-threading build.
         sys.exit(
-            "rowfit needs an ordinary Python {}.{} to {}.{}, ".format(*OLDEST, *NEWEST)
-            + f"and this is {sys.version.split(' (')[0]}. Install one, and run this with it."
+            "rowfit needs an ordinary Python {}.{}, ".format(*VERSION)
+            + f"the newest that TensorFlow runs on, and this is {this}. "
+            + "Install it, and run this with it."
         )
     system = platform.system()
     machine = sysconfig.get_platform() if system == "Windows" else platform.machine()
@@ -40,15 +43,11 @@ def check_python() -> None:
         sys.exit(
             f"TensorFlow isn't made for this Python ({system}, {machine}). It needs a 64-bit one, "
             "on Linux with glibc, a Mac with Apple silicon, or Windows with an Intel or AMD "
-            "processor. On other machines, use a hosted notebook such as Colab."
+            "processor."
         )
     macos = platform.mac_ver()[0]  # empty on other systems
-    needed = OLDEST_MACOS[sys.version_info[:2]]
-    if macos and int(macos.split(".")[0]) < needed:
-        sys.exit(
-            f"With this Python, ONNX Runtime needs macOS {needed} or later, and this is {macos}. "
-            "Update macOS, or use a hosted notebook such as Colab."
-        )
+    if macos and int(macos.split(".")[0]) < OLDEST_MACOS:
+        sys.exit(f"ONNX Runtime needs macOS {OLDEST_MACOS} or later, and this is {macos}.")
 
 
 def is_ours(folder: Path) -> bool:
@@ -65,7 +64,7 @@ def is_ours(folder: Path) -> bool:
     return answer.strip() == ascii((sys.version, os.path.realpath(sys.base_prefix)))
 
 
-def run(*arguments: str, folder: Path | None = None) -> None:
+def run(*arguments: str, folder: Path = Path()) -> None:
     """Run .venv's Python, and stop here if it fails."""
     child = subprocess.Popen([PYTHON, *arguments], cwd=folder)
     interrupted = False

@@ -37,7 +37,7 @@ class Variant:
     data: Dataset
 
     @staticmethod
-    def of(flags: Flags, with_edits: bool = True) -> "Variant":
+    def of(flags: Flags, with_edits: bool = True) -> Variant:
         """Without edits, what has been typed in the scripts doesn't count."""
         if not with_edits:
             settings = unedited(train_dnn.Settings, **flags)
@@ -46,7 +46,7 @@ class Variant:
         with redirect_stdout(io.StringIO()):
             return Variant(flags, settings, normalize.load(train_dnn.with_recipe(settings)))
 
-    def but(self, **changes: Any) -> "Variant":
+    def but(self, **changes: Any) -> Variant:
         if changes.keys() & {*normalize.NAMES}:
             return Variant.of(self.flags | changes)
         settings = replace(self.settings, **changes)

@@ -21,13 +21,13 @@ from rowfit.support import cli, host, text
 @pytest.mark.parametrize(
     ("version", "system", "machine", "problem"),
     [
-        ((3, 11), "Linux", "aarch64", None),
+        ((3, 14), "Linux", "aarch64", None),
         ((3, 14), "Darwin", "arm64", None),
-        ((3, 12), "Windows", "win-amd64", None),
-        ((3, 10), "Linux", "x86_64", "3.11 to 3.14"),
-        ((3, 15), "Linux", "x86_64", "3.11 to 3.14"),
-        ((3, 12), "Darwin", "x86_64", "Apple silicon"),
-        ((3, 12), "Windows", "win-arm64", "Intel or AMD"),
+        ((3, 14), "Windows", "win-amd64", None),
+        ((3, 13), "Linux", "x86_64", "Python 3.14"),
+        ((3, 15), "Linux", "x86_64", "Python 3.14"),
+        ((3, 14), "Darwin", "x86_64", "Apple silicon"),
+        ((3, 14), "Windows", "win-arm64", "Intel or AMD"),
     ],
 )
 def test_a_python_without_tensorflow_is_refused(version, system, machine, problem, monkeypatch):
@@ -50,12 +50,9 @@ def test_a_python_without_tensorflow_is_refused(version, system, machine, proble
 
 
 @pytest.mark.parametrize(
-    ("version", "macos", "needed"),
-    [((3, 12), "12.7.6", 13), ((3, 14), "13.6", 14), ((3, 13), "13.0", 0), ((3, 14), "26.1", 0)],
+    ("macos", "needed"), [("12.7.6", 14), ("13.6", 14), ("14.0", 0), ("26.1", 0)]
 )
-def test_a_macos_without_onnx_runtime_is_refused(version, macos, needed, monkeypatch):
-    fake = MagicMock(wraps=sys, version_info=version, maxsize=2**63)
-    monkeypatch.setattr(environment, "sys", fake)
+def test_a_macos_without_onnx_runtime_is_refused(macos, needed, monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Darwin")
     monkeypatch.setattr("platform.machine", lambda: "arm64")
     monkeypatch.setattr("platform.mac_ver", lambda: (macos, ("", "", ""), "arm64"))

@@ -27,7 +27,7 @@ class Standardizer:
     spread: np.ndarray
 
     @staticmethod
-    def fit(x: np.ndarray) -> "Standardizer":
+    def fit(x: np.ndarray) -> Standardizer:
         low, high = x.min(axis=0), x.max(axis=0)
         # Dividing a rare flag by its σ would make it shout.
         is_flag = ((x == low) | (x == high)).all(axis=0)
@@ -68,7 +68,7 @@ class Differences:
     spread: np.ndarray
 
     @staticmethod
-    def fit(raw: np.ndarray) -> "Differences | None":
+    def fit(raw: np.ndarray) -> Differences | None:
         raw = evenly(raw, PAIR_SAMPLE)
         own = _spread(raw)
         pairs = np.flatnonzero(own)[:MOST_NUMBERS]
@@ -119,7 +119,7 @@ class Inputs:
     means: np.ndarray | None = None  # [rows, members or 1, categories], in the target's units
     by_mean: Means | None = None
 
-    def take(self, rows: np.ndarray) -> "Inputs":
+    def take(self, rows: np.ndarray) -> Inputs:
         near, means = (None if part is None else part[rows] for part in (self.near, self.means))
         return Inputs(self.raw[rows], self.x[rows], self.beyond[rows], near, means, self.by_mean)
 
@@ -146,7 +146,7 @@ class Trend:
     limits_lines: bool = True  # whether the blend's lines stop there too
 
     @staticmethod
-    def fit(x: np.ndarray, raw: np.ndarray, line: Solution, spread: float) -> "Trend":
+    def fit(x: np.ndarray, raw: np.ndarray, line: Solution, spread: float) -> Trend:
         scaled_range, raw_range = (np.stack([m.min(axis=0), m.max(axis=0)]) for m in (x, raw))
         # A slope counts only as far as rows support it. And columns that offset each other can
         # have huge slopes, which mean nothing where just one of them leaves its range.

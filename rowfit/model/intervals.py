@@ -37,7 +37,7 @@ class Sizes:
     extremes: list[float]  # of the logs that it gave for those errors, which it never goes beyond
 
     @staticmethod
-    def fit(covariates: np.ndarray, prediction: np.ndarray, errors: np.ndarray) -> "Sizes":
+    def fit(covariates: np.ndarray, prediction: np.ndarray, errors: np.ndarray) -> Sizes:
         covariates, prediction, errors = (
             evenly(part, MOST_FITTED) for part in (covariates, prediction, errors)
         )
@@ -57,7 +57,7 @@ class Sizes:
         extremes = np.quantile(least_squares.predict(coefficients, basis), [0.002, 0.998])
         return replace(sizes, coefficients=coefficients, extremes=extremes.tolist())
 
-    def stretched(self, power: float, middle: float) -> "Sizes":
+    def stretched(self, power: float, middle: float) -> Sizes:
         """With the logs `power` times as far from `middle`."""
         shift = (1 - power) * middle
         coefficients = power * self.coefficients
@@ -89,7 +89,7 @@ class Intervals:
         at_limit: np.ndarray,  # whether a row's target is the lowest or highest allowed
         labels: np.ndarray,  # from 0 up, and shared by rows with equal features
         optimism: float = 1.0,  # widens them all
-    ) -> tuple["Intervals", np.ndarray]:
+    ) -> tuple[Intervals, np.ndarray]:
         """From held-out predictions. Also gives each row's size, by a fit that didn't see it."""
         errors = y - prediction
         overall = Sizes.fit(covariates, prediction, errors)

@@ -70,7 +70,7 @@ class StoredRows:
     cells: dict[str, np.ndarray] = field(default_factory=dict)  # as `Encoder.shown` gives them
 
     @staticmethod
-    def of(encoder: Encoder, table: Table, raw: np.ndarray, names: list[str]) -> "StoredRows":
+    def of(encoder: Encoder, table: Table, raw: np.ndarray, names: list[str]) -> StoredRows:
         cells = {name: encoder.shown(name, table, raw) for name in names[:SHOWN_COLUMNS]}
         return StoredRows(table.lines, table.line_word, table.values[encoder.target], cells)
 

@@ -19,7 +19,7 @@ class Spread:
     median: float | None
 
     @staticmethod
-    def of(values: np.ndarray) -> "Spread":
+    def of(values: np.ndarray) -> Spread:
         known = values[~np.isnan(values)]
         if not len(known):
             return Spread([], [0, len(values)], None)

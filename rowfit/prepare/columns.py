@@ -39,7 +39,7 @@ class Ordinary:
     low: float | None = None  # Beyond these, training found slips, which count as blanks.
     high: float | None = None
 
-    def within(self, low: float | None, high: float | None) -> "Ordinary":
+    def within(self, low: float | None, high: float | None) -> Ordinary:
         """With bounds that are at least as tight as these."""
         lows, highs = {self.low, low} - {None}, {self.high, high} - {None}
         return replace(self, low=max(lows, default=None), high=min(highs, default=None))  # type: ignore[type-var]
@@ -60,7 +60,7 @@ class Number:
     _: KW_ONLY
     ordinary: dict[str, Ordinary] = field(default_factory=dict)  # for the sources that have one
     often_blank: bool = False
-    suffixes: "Category | None" = None  # the letters after its numbers, where they are no one unit
+    suffixes: Category | None = None  # the letters after its numbers, where they are no one unit
     kind = "number"
 
     @property
@@ -207,7 +207,7 @@ class Category:
             return brief(value, digits)
         return [*self.levels[: self.flagged], "(rare)", "(new)"][int(value)] or "(blank)"
 
-    def fit(self, values: Values, target: np.ndarray, most_flags: int | None = None) -> "Category":
+    def fit(self, values: Values, target: np.ndarray, most_flags: int | None = None) -> Category:
         """With more than `most_flags` levels, it gets no flags at all."""
         counts = pd.Series(values[self.name]).value_counts().sort_index()
         counts = counts.sort_values(ascending=False, kind="stable")
@@ -224,7 +224,7 @@ class Category:
         means = level_means(column.codes(values), target, len(counts))
         return replace(column, means=means.tolist())
 
-    def refit(self, values: Values, target: np.ndarray) -> "Category":
+    def refit(self, values: Values, target: np.ndarray) -> Category:
         """With the same flags, but the means and words of more rows, and any levels they bring."""
         labels = values[self.name]
         column = self

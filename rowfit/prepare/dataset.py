@@ -27,10 +27,10 @@ class Rows:
     table: Table
     split: Split
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> Rows:
         return Rows(self.table.take(rows), self.split.take(rows))
 
-    def append(self, other: "Rows") -> "Rows":
+    def append(self, other: Rows) -> Rows:
         return Rows(self.table.append(other.table), self.split.append(other.split))
 
 
@@ -48,7 +48,7 @@ class Dataset(Rows):
     @staticmethod
     def of(
         screened: Screened, split: Split, choice: Choice, encoder: Encoder, request: Request
-    ) -> "Dataset":
+    ) -> Dataset:
         rows = Rows(screened.table, split)
         slips = rows.take(screened.slips)
         fitted = screened.fitted(encoder.target)
@@ -113,7 +113,7 @@ class Dataset(Rows):
         is_lost = self.lacks_labels and encoder is self.encoder
         return table, self.raw[rows] if is_lost else encoder.transform(table)
 
-    def only(self, rows: np.ndarray, refit: bool = True) -> "Dataset":
+    def only(self, rows: np.ndarray, refit: bool = True) -> Dataset:
         """`rows` as a table of their own, split at random and with no test rows."""
         request = self.request.but(test_data=None, time_column=None, validation_size=None)
         table = self.table.take(rows)

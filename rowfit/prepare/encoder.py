@@ -60,7 +60,7 @@ class Encoder:
     weight: str | None = None  # the column of weights. Like the target, new rows may lack it.
 
     @staticmethod
-    def fit(table: Table, rows: np.ndarray, choice: Choice, request: Request) -> "Encoder":
+    def fit(table: Table, rows: np.ndarray, choice: Choice, request: Request) -> Encoder:
         """Learn levels, fill values and scales from `rows`."""
         methods = dict(spec.rsplit("=", 1) for spec in request.column_scaling)
         target = table.values[choice.target][rows]

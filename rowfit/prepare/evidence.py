@@ -25,7 +25,7 @@ class RoughModel:
 
     @staticmethod
     @host.one_blas_thread()
-    def fit(columns: Values, y: np.ndarray, rows: np.ndarray) -> "RoughModel":
+    def fit(columns: Values, y: np.ndarray, rows: np.ndarray) -> RoughModel:
         rows = some_of(rows, MOST_ROWS)
         knots = {name: _knots(column[rows]) for name, column in columns.items()}
         inputs = {name: _inputs(columns[name][rows], knots[name]) for name in columns}

@@ -118,7 +118,7 @@ def _search(
 def _are_groups(labels: np.ndarray) -> bool:
     sizes = np.bincount(labels)
     repeated = sizes[(sizes > 1) & (sizes < len(labels) / 2)]  # Half the rows are no one entity.
-    return len(repeated) >= LEAST_GROUPS and repeated.sum() >= LEAST_REPEATED * len(labels)
+    return len(repeated) >= LEAST_GROUPS and int(repeated.sum()) >= LEAST_REPEATED * len(labels)
 
 
 def _mates(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -109,7 +109,7 @@ def _widest_gap(sizes: np.ndarray) -> tuple[float, bool] | None:
     """A size in the middle of the gap, and whether the gap is absurd."""
     levels, counts = np.unique(sizes[(sizes > 0) & np.isfinite(sizes)], return_counts=True)
     levels, counts = levels[::-1], counts[::-1]
-    outer = min((counts.cumsum() <= MOST_FAR * counts.sum()).sum(), len(levels) - LEAST_LEVELS)
+    outer = min(int(np.sum(counts.cumsum() <= MOST_FAR * counts.sum())), len(levels) - LEAST_LEVELS)
     if outer < 1:
         return None
     widths = np.log(levels[:outer]) - np.log(levels[1 : outer + 1])

@@ -45,10 +45,10 @@ class Request(SimpleNamespace):
         require(len(by_name) == len(columns), "Each ratio and product needs a name of its own.")
         return by_name
 
-    def but(self, **changes: Any) -> "Request":
+    def but(self, **changes: Any) -> Request:
         return Request(**vars(self) | changes)
 
-    def checked(self) -> "Request":
+    def checked(self) -> Request:
         """Refuse mistakes before the whole file is read."""
         _check_values(self)
         names = list(self.open(self.data, head_only=True).cells)

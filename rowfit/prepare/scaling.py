@@ -51,7 +51,7 @@ def parse_method(spec: str) -> tuple[str, list[float]]:
         numbers = [float(word) for word in words]
         if len(numbers) in (0, METHODS[method]) and np.isfinite(numbers).all():
             return method, numbers
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         pass
     raise InputError(
         f"{spec!r} is not a scaling method. Choose from {', '.join(METHODS)}, "

@@ -75,7 +75,7 @@ class Screened:
     extremes: list[Extreme] = field(default_factory=list)
 
     @staticmethod
-    def as_it_is(table: Table) -> "Screened":
+    def as_it_is(table: Table) -> Screened:
         return Screened(table, np.zeros(len(table), bool))
 
     def fitted(self, target: str) -> np.ndarray:
@@ -163,7 +163,7 @@ class _Suspects:
     gaps: list[Gap]  # the far ones from the outside in, then any near zero
 
     @staticmethod
-    def of(values: np.ndarray, is_target: bool = True) -> "_Suspects":
+    def of(values: np.ndarray, is_target: bool = True) -> _Suspects:
         repeated = list[float]()
         gaps = list[Gap]()
         for _ in range(MOST_GAPS):
@@ -244,7 +244,7 @@ class _Features:
         left = self.y[some] - self.model.predict(self.columns, some, without=[name])
         return self.columns[name][some], left
 
-    def _trend(self, name: str, ordinary: np.ndarray) -> "_Trend | None":
+    def _trend(self, name: str, ordinary: np.ndarray) -> _Trend | None:
         x, effect = self._points(name, ordinary)
         if len(x) < outlying.LEAST_LEVELS or not np.ptp(x):
             return None

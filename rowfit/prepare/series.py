@@ -33,7 +33,7 @@ class Spacing:
     unit: str  # of those two: day or month, or "" where the times are plain numbers
 
     @staticmethod
-    def of(times: np.ndarray, are_dates: bool) -> "Spacing":
+    def of(times: np.ndarray, are_dates: bool) -> Spacing:
         distinct = np.unique(times)
         unit = "day" if are_dates else ""
         if len(distinct) < 2:
@@ -110,7 +110,7 @@ class Series:
         exact = {tuple(own): place for place, own in enumerate(self.labels)}
         return exact, {tuple(map(loosely, own)): place for own, place in exact.items()}
 
-    def by(self, names: list[str], values: Values) -> "Series":
+    def by(self, names: list[str], values: Values) -> Series:
         """With a series for each set of cells that `values` has in these columns."""
         labels = [list(own) for own in _labels(values, names)[1]] if names else [[]]
         return replace(self, names=names, labels=labels)

@@ -30,7 +30,7 @@ class Split:
         validation_size: float | None,
         test_size: float,
         times: np.ndarray | None = None,
-    ) -> "Split":
+    ) -> Split:
         """Line the rows up, by time or else at random, and hold out the end of the line."""
         order = shuffled(together, seed)
         if validation_size is None:
@@ -52,10 +52,10 @@ class Split:
     def test(self) -> np.ndarray:
         return self.part == TEST
 
-    def take(self, rows: np.ndarray | slice) -> "Split":
+    def take(self, rows: np.ndarray | slice) -> Split:
         return Split(self.part[rows], self.blocks[rows])
 
-    def append(self, other: "Split") -> "Split":
+    def append(self, other: Split) -> Split:
         return Split(np.append(self.part, other.part), np.append(self.blocks, other.blocks))
 
 
@@ -100,7 +100,7 @@ class Folds:
     stored: np.ndarray  # [rows]: those that new rows may have as neighbours
 
     @staticmethod
-    def of(split: Split, members: int, set_aside: bool) -> "Folds":
+    def of(split: Split, members: int, set_aside: bool) -> Folds:
         """Members take turns to hold rows out, unless the validation rows are `set_aside`."""
         split = split.take(~split.test)
         if set_aside or members == 1:

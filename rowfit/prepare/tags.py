@@ -24,7 +24,7 @@ class Tags:
     names: list[str]  # commonest first
 
     @staticmethod
-    def find(cells: np.ndarray) -> "Tags | None":
+    def find(cells: np.ndarray) -> Tags | None:
         rows = pd.Series(evenly(cells, MOST_CELLS)).value_counts().sort_index()
         for separator in SEPARATORS:
             each = [_split(cell[:MOST_LETTERS], separator) for cell in rows.index]

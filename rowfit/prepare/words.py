@@ -39,7 +39,7 @@ class Words:
         return hashes, rarity.view("<f4"), weights.view("<f4")
 
     @staticmethod
-    def fit(texts: np.ndarray, target: np.ndarray) -> "Words":
+    def fit(texts: np.ndarray, target: np.ndarray) -> Words:
         hashes, rarity = _vocabulary(pd.unique(texts))
         # The sum has no intercept, so the targets are centred on the rows that have a text.
         worded = target[texts != ""]

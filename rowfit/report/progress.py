@@ -33,7 +33,7 @@ class Progress:
         self.waiting = {name: deque[tuple[int, np.ndarray, bool]]() for name in plans}
         self.bar = tqdm(total=sum(self.planned.values()), unit="step", leave=False, disable=None)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:

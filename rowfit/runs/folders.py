@@ -67,7 +67,7 @@ class Run:
     metrics: dict[str, Any]
 
     @staticmethod
-    def at(folder: Path) -> "Run":
+    def at(folder: Path) -> Run:
         storage.require_finished(folder)
         metrics = files.read_json(folder / "metrics.json")
         with files.unless_damaged(folder / "metrics.json"):
@@ -103,13 +103,13 @@ class Run:
         columns = ["line", "target", "loss", "weight", "cluster"]
         try:
             rows = pd.read_csv(self.folder / "held_out.csv")
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return pd.DataFrame(columns=columns)
         rows = rows[(rows.part != "test") & (rows.get("has_slip", 0) == 0)]
         usual = {"cluster": rows.line, "weight": 1.0, "loss": (rows.prediction - rows.target) ** 2}
         return rows.assign(**{name: rows.get(name, usual[name]) for name in usual})[columns]
 
-    def is_clearly_better_than(self, other: "Run") -> bool:
+    def is_clearly_better_than(self, other: Run) -> bool:
         is_better = self.score < min(CLEARLY_BETTER * other.score, other.lowest_score)
         is_alike = all(self.config.get(k) == other.config.get(k) for k in SAME_TASK)
         return is_better and is_alike and self.measure == other.measure

@@ -189,7 +189,7 @@ def table(path: Path, record: dict[str, Any], request: Request, mismatch: str) -
     places = np.arange(len(blocks))
     lines = places + (lines - jumps)[jumps.searchsorted(places, "right") - 1]
     try:
-        rows = pyarrow.csv.read_csv(  # pandas 2 would round the last digit.
+        rows = pyarrow.csv.read_csv(
             path,
             pyarrow.csv.ReadOptions(block_size=LONGEST_ROW),
             pyarrow.csv.ParseOptions(newlines_in_values=True),

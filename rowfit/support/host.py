@@ -63,7 +63,7 @@ def quiet(name: str) -> Iterator[None]:
 
 def cores() -> int:
     """How many this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def on_all_cores(function: Callable[[Any], Any], items: Iterable[Any], worth_it: bool) -> list[Any]:

@@ -5,15 +5,13 @@ import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Union, get_args, get_origin
 
 import tyro
 
 from rowfit.errors import require
 
 AUTO: Any = None  # left to the recipe, the saved table or the table's size
-S = TypeVar("S", bound="Base")
 
 # These stay lists even if an edit removes their type and leaves one value: hidden_units = (32)
 LISTS = {"hidden_units": tuple[int, ...], "activation": tuple[str, ...], "teams": tuple[str, ...]}
@@ -61,7 +59,7 @@ def _optional(kind: Any) -> Any:
 
 def _plain(kind: Any) -> Any:
     """The reverse of `_optional`."""
-    return _plain(get_args(kind)[0]) if get_origin(kind) in (Annotated, Union, UnionType) else kind
+    return _plain(get_args(kind)[0]) if get_origin(kind) in (Annotated, Union) else kind
 
 
 def _as_meant(value: Any, kind: Any) -> Any:
@@ -77,7 +75,7 @@ def typed(settings: Base) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value is not AUTO}
 
 
-def fill(settings: S, *choices: Mapping[str, Any]) -> S:
+def fill[S: Base](settings: S, *choices: Mapping[str, Any]) -> S:
     """Give each AUTO setting its value in the first of `choices` that has one."""
     for choice in choices:
         unknown = choice.keys() - vars(settings).keys()
@@ -87,7 +85,7 @@ def fill(settings: S, *choices: Mapping[str, Any]) -> S:
     return settings
 
 
-def unedited(kind: type[S], **values: Any) -> S:
+def unedited[S: Base](kind: type[S], **values: Any) -> S:
     """Settings that have `values`, and none of what was typed into the script."""
     return kind(**dict.fromkeys(field.name for field in fields(kind)) | values)
 

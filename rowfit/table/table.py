@@ -34,11 +34,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, rows: np.ndarray | slice) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> Table:
         values = {name: column[rows] for name, column in self.values.items()}
         return replace(self, values=values, lines=self.lines[rows])
 
-    def append(self, other: "Table") -> "Table":
+    def append(self, other: Table) -> Table:
         """With the rows of `other`, which are blank in any column that it lacks."""
         values = {}
         for name, column in self.values.items():
@@ -49,7 +49,7 @@ class Table:
     @staticmethod
     def infer(
         sheet: Sheet, flags: Reading, as_text: Collection[str] = (), target: str = ""
-    ) -> "Table":
+    ) -> Table:
         """For training: decide what each column holds, and how it is written."""
         columns, notes = read_columns(sheet.cells, sheet.separator, flags, as_text, target)
         values = {name: _dates_as_days(column.values) for name, column in columns.items()}
@@ -65,7 +65,7 @@ class Table:
         names: Mapping[str, str],  # training's name for a column: the sheet's
         kinds: Mapping[str, str],
         readings: Mapping[str, Reading],
-    ) -> "Table":
+    ) -> Table:
         """For new rows: read each column as training did."""
         values = {} if flags.missing else _ready_numbers(sheet.cells, names, readings)
         columns = {name: sheet.cells[own] for name, own in names.items() if name not in values}

@@ -73,8 +73,14 @@ def calibrate(
     else:
         background = _background(point.encoder, raw, y)
     spreads = spread.of_columns(point.encoder, held.table.take(places), raw)
-    parts = {"intervals": intervals, "widening": widening, "background": background}
-    return Model(**vars(point), **parts, stored=stored, spreads=spreads)
+    return Model(
+        **vars(point),
+        intervals=intervals,
+        widening=widening,
+        background=background,
+        stored=stored,
+        spreads=spreads,
+    )
 
 
 # The target's range

@@ -16,7 +16,7 @@ from rowfit.support.lazy import optimize
 from rowfit.support.stats import bin_rows
 from rowfit.train import forecasting
 from rowfit.train.calibration import excess, excess_squared
-from rowfit.train.outcome import F, FitOn, Outcome, Trial, relative_errors, widened
+from rowfit.train.outcome import FitOn, Outcome, Trial, relative_errors, widened
 from rowfit.train.scoring import STRETCHES, Fit, HeldOut, joined, score, stretches
 from rowfit.train.smoothing import Past
 
@@ -37,7 +37,9 @@ class Timeline:
     known: np.ndarray  # those that the model to save learned from
 
 
-def score_forward(outcome: Outcome[F], data: Dataset, final: F | None, history: bool) -> None:
+def score_forward[F: Fit](
+    outcome: Outcome[F], data: Dataset, final: F | None, history: bool
+) -> None:
     """With --time-column: the first fit saw only the training rows, and `final` has seen all."""
     name, train = data.request.time_column, data.split.train
     times = data.table.values.get(name, data.split.part.astype(float))  # Old formats may lack it.
@@ -83,7 +85,7 @@ def _series(data: Dataset, times: np.ndarray) -> Series:
     return Series(name, Spacing.of(times[~data.split.test], data.table.kinds.get(name) == "date"))
 
 
-def _score_spans(
+def _score_spans[F: Fit](
     outcome: Outcome[F], model: Model, data: Dataset, past: Past, part: int
 ) -> HeldOut:
     """One part's rows, from the history before the part. With --horizon, before each span of it."""
@@ -110,7 +112,7 @@ def _score_spans(
     return joined(each)
 
 
-def try_from_several_starts(outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
+def try_from_several_starts[F: Fit](outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
     """--horizon for a model that keeps no history: it is fitted again before each of some spans."""
     name, horizon = data.request.time_column, data.request.horizon
     if name not in data.table.values:
@@ -128,7 +130,7 @@ def try_from_several_starts(outcome: Outcome[F], data: Dataset, fit_on: FitOn) -
         outcome.starts, outcome.furthest = len(each), horizon
 
 
-def try_later_rows(outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
+def try_later_rows[F: Fit](outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
     name = data.time_column
     if not name or name not in data.table.values:
         return
@@ -146,7 +148,7 @@ def try_later_rows(outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
             outcome.series = _series(data, times)
 
 
-def _look_ahead(outcome: Outcome[F], trial: Fit, data: Dataset, line: Timeline) -> Model:
+def _look_ahead[F: Fit](outcome: Outcome[F], trial: Fit, data: Dataset, line: Timeline) -> Model:
     """Record the forward score, and widen later rows' intervals. Returns the model as scored."""
     deciding = line.later & ~data.split.test  # Test rows only score.
     tried = trial.model

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from rowfit.prepare.dataset import Dataset
 from rowfit.prepare.series import Series
 from rowfit.train.scoring import Fit, HeldOut, score
 
-F = TypeVar("F", bound=Fit)
 FitOn = Callable[[np.ndarray], Fit | None]  # fits some rows, unless it is stopped or they won't do
 
 CLEARLY_WORSE = 1.15  # times another score
@@ -32,7 +31,7 @@ class Trial:
 
 
 @dataclass
-class Outcome(Generic[F]):
+class Outcome[F: Fit]:
     """What a run's fits and trials come to."""
 
     model: Model  # the one to save

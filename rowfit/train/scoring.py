@@ -70,7 +70,7 @@ class HeldOut:
         return 0 < self.rows.has_slip.sum() < len(self.rows)
 
     @property
-    def without_slips(self) -> "HeldOut":
+    def without_slips(self) -> HeldOut:
         return replace(self, rows=self.rows[~self.rows.has_slip]) if self.has_slips else self
 
     def score_range(self, aim: Aim | None = None) -> tuple[float, float]:

@@ -18,11 +18,11 @@ from rowfit.prepare.split import TEST, TRAIN, VALIDATION
 from rowfit.support.text import listed
 from rowfit.train import later
 from rowfit.train.calibration import excess
-from rowfit.train.outcome import F, FitOn, Outcome, Trial, relative_errors, score_part, widened
-from rowfit.train.scoring import score
+from rowfit.train.outcome import FitOn, Outcome, Trial, relative_errors, score_part, widened
+from rowfit.train.scoring import Fit, score
 
 
-def run(
+def run[F: Fit](
     data: Dataset,
     fit: Callable[[Dataset], F],
     fit_again: Callable[[Dataset, F | None], F],  # Handed the first fit, it may take a short cut.
@@ -73,7 +73,7 @@ def run(
     return outcome
 
 
-def _try_new_entities(outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
+def _try_new_entities[F: Fit](outcome: Outcome[F], data: Dataset, fit_on: FitOn) -> None:
     if data.groups is not None:  # Then every score is for new ones already.
         return
     model = outcome.model

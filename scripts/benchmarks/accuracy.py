@@ -49,9 +49,14 @@ MODELS = [*OURS, *peers.NAMES]
 
 
 def run(
-    paths: Sequence[Path], models: Sequence[str], seeds: int, out: Path, fresh: bool, quick: bool
+    paths: Sequence[Path],
+    models: Sequence[str],
+    seeds: int,
+    out: Path,
+    fresh: bool,  # whether each fit gets its own process
+    quick: bool,  # whether a table gets only one fold
+    peers_python: Path | None = None,  # for the peers other than CatBoost
 ) -> None:
-    """With `fresh`, each fit gets its own process. With `quick`, a table gets only one fold."""
     for model in filter(is_ours, models):
         settings_of(model)  # It refuses a mistake now.
     rows = []
@@ -59,7 +64,7 @@ def run(
         splits = islice(folds(path), 1 if quick else None)
         for (train, test), model in product(splits, dict.fromkeys(["CatBoost", *models])):
             for seed in range(seeds if is_ours(model) else 1):
-                fit = partial(measure, model, seed, train, test)
+                fit = partial(measure, model, seed, train, test, peers_python)
                 rows.append({"table": path.stem, "model": model} | (apart(fit) if fresh else fit()))
         print(f"Measured {path.stem}.")
     results = pd.DataFrame(rows)
@@ -97,7 +102,9 @@ def folds(path: Path) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         yield table[fold != k], table[fold == k]
 
 
-def measure(model: str, seed: int, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+def measure(
+    model: str, seed: int, train: pd.DataFrame, test: pd.DataFrame, peers_python: Path | None = None
+) -> dict[str, float]:
     if is_ours(model):
         with warnings.catch_warnings(action="ignore"):
             regressor = rowfit.Regressor(seed=seed, **settings_of(model))
@@ -107,7 +114,10 @@ def measure(model: str, seed: int, train: pd.DataFrame, test: pd.DataFrame) -> d
             seconds = time.perf_counter() - started
             result = regressor.predict_interval(test.iloc[:, :-1], COVERAGE).to_numpy().T
     else:
-        prediction, seconds = peers.predict(model, train, test)
+        if peers_python and model != "CatBoost":
+            prediction, seconds = peers.predict_in(peers_python, model, train, test)
+        else:
+            prediction, seconds = peers.predict(model, train, test)
         # Only CatBoost's intervals are compared, as they take a second fit.
         bounds = split_conformal(model, train, test) if model == "CatBoost" else np.nan
         result = np.vstack([prediction, np.broadcast_to(bounds, (2, len(test)))])

@@ -1,5 +1,8 @@
-"""Other regressors, each at its defaults."""
+"""Other regressors, each at its defaults. It imports no rowfit, so any Python can run it."""
 
+import json
+import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,9 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
-from rowfit.support.files import free_name
-from rowfit.support.stats import rmse
 
 TIME_LIMITS = {"AutoGluon": 60, "AutoGluon 30 s": 30, "AutoGluon 5 s": 5}
 NAMES = ["CatBoost", *TIME_LIMITS, "LightGBM", "RealMLP", "scikit-learn MLP"]
@@ -22,7 +22,7 @@ def read(path: Path) -> pd.DataFrame:
 def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
     train, test = read(train_file), read(test_file)
     prediction, seconds = predict(name, train, test)
-    return {"rmse": rmse(prediction - test.iloc[:, -1].to_numpy()), "seconds": seconds}
+    return {"rmse": np.mean((prediction - test.iloc[:, -1]) ** 2) ** 0.5, "seconds": seconds}
 
 
 def predict(
@@ -44,6 +44,18 @@ def predict(
     return np.ravel(model.predict(x[len(y) :])), seconds
 
 
+def predict_in(
+    python: Path, name: str, train: pd.DataFrame, test: pd.DataFrame
+) -> tuple[np.ndarray, float]:
+    """The same in another environment, for a peer that can't be installed beside rowfit."""
+    with TemporaryDirectory() as scratch:
+        train.to_csv(Path(scratch, "train.csv"), index=False)
+        test.to_csv(Path(scratch, "test.csv"), index=False)
+        subprocess.run([python.absolute(), "-P", __file__, name], cwd=scratch, check=True)
+        prediction, seconds = json.loads(Path(scratch, "result.json").read_bytes())
+    return np.array(prediction), seconds
+
+
 class AutoGluon:
     """At its defaults, but for a time limit."""
 
@@ -54,7 +66,7 @@ class AutoGluon:
 
     def fit(self, x: pd.DataFrame, y: np.ndarray) -> None:
         self.folder = TemporaryDirectory()
-        label = free_name("y", x.columns)
+        label = max(x.columns, key=len) + " (target)"  # longer than any column's name
         text = dict.fromkeys(x.select_dtypes("category"), object)  # Only then does it read words.
         self.model = self.predictor(label, "regression", path=self.folder.name, verbosity=0)
         self.model.fit(x.astype(text).assign(**{label: y}), time_limit=self.seconds)
@@ -86,3 +98,8 @@ def build(name: str, text: list[Any]) -> Any:
     )
     network = pipeline.make_pipeline(inputs, neural_network.MLPRegressor(random_state=0))
     return compose.TransformedTargetRegressor(network, transformer=preprocessing.StandardScaler())
+
+
+if __name__ == "__main__":
+    values, taken = predict(sys.argv[1], read(Path("train.csv")), read(Path("test.csv")))
+    Path("result.json").write_text(json.dumps([values.tolist(), taken]), encoding="utf-8")

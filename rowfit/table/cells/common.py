@@ -13,8 +13,7 @@ import pandas as pd
 
 from rowfit.errors import InputError, require
 
-IS_OLD = pd.__version__.startswith("2.2.")  # as on Colab, where this type has another name
-TEXT = pd.StringDtype("pyarrow_numpy") if IS_OLD else pd.StringDtype("pyarrow", na_value=np.nan)
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 BLANK = re.compile(
     r"|[-–—?.]+|n/?a|n\.a\.?|<na>|nat|null|none|nil|missing|\\n|[-+]?(nan|inf|infinity|∞)"
     r"|#(n/a|name\?|(div/0|value|ref|num|null)!)",

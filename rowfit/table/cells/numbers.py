@@ -145,7 +145,7 @@ def _convert(
             values[own[(np.abs(numbers[own]) <= 1) & (numbers[own] != 0)]] = np.nan
 
     lost = [i for i in np.flatnonzero(np.isnan(values)) if not is_blank(cells.texts[i])]
-    n_good = cells.counts[~np.isnan(values)].sum()
+    n_good = int(cells.counts[~np.isnan(values)].sum())
     notes: list[str] = []
     if foreign := [i for i in lost if not np.isnan(numbers[i])]:
         ours = " ".join(filter(None, [reading.currency, reading.unit]))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ class Suffix(NamedTuple):
     remark: str = ""
 
 
-Groups: TypeAlias = dict[Suffix, np.ndarray]  # the numbers that were written with each suffix
-ByUnit: TypeAlias = dict[str, np.ndarray]
+type Groups = dict[Suffix, np.ndarray]  # the numbers that were written with each suffix
+type ByUnit = dict[str, np.ndarray]
 
 
 def _family(*groups: tuple[str, float]) -> dict[str, float]:

@@ -123,7 +123,7 @@ def read_parquet(file: IO[bytes], head_only: bool) -> pa.Table:
         return source.read()
     except MemoryError:  # Arrow's is also an ArrowException, but says nothing of the file.
         raise
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise InputError("is a damaged or incomplete Parquet file.") from None
 
 

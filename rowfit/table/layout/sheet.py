@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -32,7 +31,7 @@ from rowfit.table.layout.rows import (
     usual_width,
 )
 
-Source: TypeAlias = Path | pd.DataFrame  # or a Polars or Arrow frame
+type Source = Path | pd.DataFrame  # or a Polars or Arrow frame
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Sheet:
     line_word: str = "line"  # what the source calls those places
 
     @staticmethod
-    def of(frame: pd.DataFrame) -> "Sheet":
+    def of(frame: pd.DataFrame) -> Sheet:
         """A frame whose columns are only numbered has no header, so they go by position."""
         names = [str(name) for name in frame.columns]
         require(names, "The DataFrame has no columns.")
@@ -56,7 +55,7 @@ class Sheet:
         cells = frames.without_bytes(frame.set_axis(names, axis=1).reset_index(drop=True))
         return Sheet(cells, has_header, "", [], np.arange(len(cells)), "row")
 
-    def in_order_of(self, names: Sequence[str]) -> "Sheet":
+    def in_order_of(self, names: Sequence[str]) -> Sheet:
         """With its columns in that order, if they are all among those names."""
         if not set(self.cells) <= set(names):
             return self
@@ -93,7 +92,7 @@ def open_sheet(
         problem = str(error)
     except UnicodeError:
         problem = containers.NOT_AN_ENCODING.format(encoding)
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, ParseError):
+    except gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, ParseError:
         problem = "is damaged or incomplete."
     except FileNotFoundError:
         problem = "does not exist."
