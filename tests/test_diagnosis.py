@@ -10,7 +10,7 @@ import tyro
 import train_dnn
 import train_linear
 from conftest import SHARED, fit, metrics, needs_shared, plan, table, wavy
-from rowfit.explain import diagnosis, scores
+from rowfit.explain import diagnosis, layers, scores
 from rowfit.explain.importance import importance
 from rowfit.train import ensemble
 from rowfit.train.calibration import OutOfFold
@@ -78,6 +78,16 @@ def test_a_low_rate_gets_one_cause_and_no_advice_to_lower_it():
     assert list(found) == ["stalled", "capped"]
     assert "more steps. Use --learning-rate 0.01, or --steps 5000" in found["stalled"]
     assert "more steps" in findings(recipe="adam")["improving"]
+
+
+def test_spare_dead_units_get_no_advice_that_would_do_harm():
+    result, _ = fit(recipe="adam", hidden_units=(64, 64), learning_rate=0.03)
+    team = result.leader
+    inputs = team.team.arguments(result.training.inputs.take(team.watched))
+    assert layers.stuck_shares(team.network, inputs)[1] > 0.5
+    gentler, _ = fit(recipe="adam", hidden_units=(64, 64), learning_rate=0.003)
+    assert gentler.held_out.rmse > result.held_out.rmse
+    assert "dead" not in findings(recipe="adam", hidden_units=(64, 64), learning_rate=0.03)
 
 
 def test_an_exact_linear_fit_names_its_columns():

@@ -164,7 +164,7 @@ def test_scikit_learns_checks(estimator, check):
 
 
 HOST = """
-import logging, multiprocessing, os, pickle, sys, warnings
+import gc, logging, multiprocessing, os, pickle, sys, warnings
 warnings.filterwarnings("ignore", ".*unlike training|.*fork")
 before = dict(os.environ)
 import matplotlib, pandas, rowfit, train_dnn
@@ -172,7 +172,8 @@ from rowfit import Regressor
 
 def state():
     loggers = map(logging.getLogger, ["", "tf2onnx", "matplotlib.font_manager"])
-    return dict(matplotlib.rcParams.copy()), [(log.level, log.handlers[:]) for log in loggers]
+    levels = [(log.level, log.handlers[:]) for log in loggers]
+    return dict(matplotlib.rcParams.copy()), levels, gc.get_threshold()
 
 matplotlib.use("agg")
 matplotlib.rcParams["font.size"] = 14

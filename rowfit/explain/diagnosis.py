@@ -25,6 +25,7 @@ APART, APART_BEYOND_DOUBT = 2.0, 1.2  # the ratio of the validation and test sco
 USUAL_RATE = 0.01
 POOR = 1.02  # times the line's score
 UNSTEADY = 0.02  # the usual change in the score from one pause to the next
+MOSTLY_DEAD = 0.75  # of a layer. With fewer dead units, a lower rate harms as often as it helps.
 SURE = 3.0  # standard errors
 EXACT = 0.999  # R²
 MOST_ROWS, MOST_NUMBERS = 10_000, 100  # that are searched for products and for other units
@@ -94,7 +95,7 @@ def _of_layers(team: History, inputs: list[np.ndarray], has_learned: bool) -> It
         cure = "--target-unit 0" if _target_size(team) else f"--learning-rate {gentler:g}"
         yield finding("saturated", share=saturated, cure=cure)
     is_pruned = plan.weight_decay and has_learned  # Decay switches spare units off.
-    if dead > 0.5 and not is_pruned:
+    if dead > MOSTLY_DEAD and not is_pruned:
         yield finding("dead", share=dead, rate=gentler)
 
 

@@ -109,7 +109,7 @@ def _without_codes(values: np.ndarray, missing: Sequence[str]) -> np.ndarray:
         return values
     if values.dtype.kind == "M":
         days = np.array([dates.parse_date(code).day_first for code in missing], "datetime64[us]")
-        return np.where(np.isin(values, days), np.datetime64("NaT"), values)
+        return np.where(np.isin(values, days), np.datetime64("NaT", "us"), values)
     codes = [number.point for number in map(parse_number, missing) if number]
     return np.where(np.isin(values, codes), np.nan, values)
 
