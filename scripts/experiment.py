@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 import normalize
 import train_dnn
@@ -150,9 +149,7 @@ def compare(
     jobs = [(label, seed) for label in variants for seed in seeds]
     pool = ThreadPoolExecutor(host.cores())
     try:
-        done = list(
-            tqdm(pool.map(lambda job: run(*job), jobs), total=len(jobs), leave=False, disable=None)
-        )
+        done = list(host.progress_bar(pool.map(lambda job: run(*job), jobs), len(jobs)))
     finally:
         pool.shutdown(cancel_futures=True)
     # Scores compare only if they are of one kind. Otherwise, RMSE is common ground.

@@ -173,7 +173,8 @@ from rowfit import Regressor
 def state():
     loggers = map(logging.getLogger, ["", "tf2onnx", "matplotlib.font_manager"])
     levels = [(log.level, log.handlers[:]) for log in loggers]
-    return dict(matplotlib.rcParams.copy()), levels, gc.get_threshold()
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    return dict(matplotlib.rcParams.copy()), levels, gc.get_threshold(), start_method
 
 matplotlib.use("agg")
 matplotlib.rcParams["font.size"] = 14

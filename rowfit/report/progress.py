@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from rowfit.model.aim import RMSE
 from rowfit.report.board import Board, curve_tags
 from rowfit.report.terminal import optional
+from rowfit.support import host
 from rowfit.support.text import number
 from rowfit.train import blending
 from rowfit.train.history import History
@@ -31,7 +31,7 @@ class Progress:
         self.next = self.gap = min(self.gap, LONGEST_CALL)  # the step of the curve's next point
         # Each team's pauses that the curve has not passed: (step, predictions, whether its last)
         self.waiting = {name: deque[tuple[int, np.ndarray, bool]]() for name in plans}
-        self.bar = tqdm(total=sum(self.planned.values()), unit="step", leave=False, disable=None)
+        self.bar = host.progress_bar(None, sum(self.planned.values()), unit="step")
 
     def __enter__(self) -> Progress:
         return self

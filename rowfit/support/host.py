@@ -91,6 +91,17 @@ def _blas() -> Any:
     return importlib.import_module("threadpoolctl").ThreadpoolController().select(user_api="blas")
 
 
+class _Bar(tqdm):
+    """tqdm's own lock starts a process, which warns of a leak when a watcher restarts."""
+
+    _lock = threading.RLock()
+
+
+def progress_bar(items: Iterable[Any] | None, total: int, **options: Any) -> Any:
+    """It shows only on a terminal, and only while it runs."""
+    return _Bar(items, total=total, leave=False, disable=None, **options)
+
+
 def in_chunks(
     function: Callable[[slice], np.ndarray], rows: int, progress: bool = False
 ) -> np.ndarray:
@@ -100,8 +111,8 @@ def in_chunks(
         return function(chunks[0]) if chunks else np.empty(0)
     with ThreadPoolExecutor(cores()) as pool:
         results = pool.map(function, chunks)
-        if progress:  # on a terminal, once it has taken a second
-            results = tqdm(results, total=len(chunks), delay=1, leave=False, disable=None)
+        if progress:  # once it has taken a second
+            results = progress_bar(results, len(chunks), delay=1)
         return np.concatenate(list(results))
 
 
