@@ -26,7 +26,7 @@ from rowfit.support import host
 FOLDS, SMALL_TABLE = 5, 2500
 FLOOR = 0.75  # for each table's ratio, so that a few smooth tables can't hide the rest
 COVERAGE = 0.9
-PEER_LOOK = plots.GREY, (2, 5), "left"
+PEER_LOOK = plots.GREY, (7, -3), "left"
 OURS: dict[str, dict[str, Any]] = {"rowfit": {}, "rowfit fast": {"recipe": "fast"}}
 OURS["rowfit longer"] = {"length": 24.0, "members": 10}
 WITHOUT: dict[str, dict[str, Any]] = {
@@ -170,7 +170,7 @@ def error_against_time(summary: list[list[Any]], tables: int) -> Any:
     figure = plots.figure(7.5, 5, layout="constrained")
     axes = figure.subplots()
     for model, score, _, _, seconds, _ in summary:
-        # Ours are named on the left and peers above, so that close points stay legible.
+        # Ours are named on the left and peers on the right, so that close points stay legible.
         colour, shift, side = (plots.BLUE, (-7, -3), "right") if is_ours(model) else PEER_LOOK
         axes.plot(seconds, score, "o", color=colour)
         label = dict(textcoords="offset points", color=colour, ha=side)
@@ -179,7 +179,7 @@ def error_against_time(summary: list[list[Any]], tables: int) -> Any:
     axes.set_title(
         f"Error against time: geometric means over {tables} tables. Lower left is better"
     )
-    axes.margins(0.2, 0.1)
+    axes.margins(0.27, 0.1)
     plots.plain_numbers(axes.xaxis)
     return figure
 
