@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
+from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 from rowfit.errors import require
 
@@ -94,7 +94,7 @@ def _blas() -> Any:
 class _Bar(tqdm):
     """tqdm's own lock starts a process, which warns of a leak when a watcher restarts."""
 
-    _lock = threading.RLock()
+    _lock = TqdmDefaultWriteLock.th_lock  # the part for threads, which the program's bars share
 
 
 def progress_bar(items: Iterable[Any] | None, total: int, **options: Any) -> Any:
