@@ -19,12 +19,6 @@ def read(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
-def score(name: str, train_file: Path, test_file: Path) -> dict[str, float]:
-    train, test = read(train_file), read(test_file)
-    prediction, seconds = predict(name, train, test)
-    return {"rmse": np.mean((prediction - test.iloc[:, -1]) ** 2) ** 0.5, "seconds": seconds}
-
-
 def predict(
     name: str, train: pd.DataFrame, test: pd.DataFrame, **changes: Any
 ) -> tuple[np.ndarray, float]:

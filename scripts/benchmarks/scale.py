@@ -67,7 +67,7 @@ def commands(out: Path) -> None:
     print(f"One row: {1000 * apart(use_model, default, out / 'new.csv')[1]:.1f} ms.")
     print(f"model.explain, {EXPLAINED:,} rows: {apart(explaining, default):.1f} s.")
     split = apart(write_split, out)
-    if catboost := apart(peers.score, "CatBoost", *split[:2]):
+    if catboost := apart(catboost_score, *split[:2]):
         print(f"Same split, test RMSE: rowfit {split[2]:,.0f}, CatBoost {catboost['rmse']:,.0f}.")
 
 
@@ -117,7 +117,7 @@ def run(only: Sequence[str], out: Path) -> None:
         error, one_row = apart(use_model, run, test)
         fit = files.read_json(run / "metrics.json")["fit_seconds"]
         print(f"Fit: rowfit {fit:.1f} s, RMSE {error:.4f}. One row: {1000 * one_row:.1f} ms.")
-        if catboost := apart(peers.score, "CatBoost", table, test):
+        if catboost := apart(catboost_score, table, test):
             print(f"Fit: CatBoost {catboost['seconds']:.1f} s, RMSE {catboost['rmse']:.4f}.")
         print("Reading: rowfit {:.3f} s, pandas.read_csv {:.3f} s.".format(*apart(reading, table)))
         if solved := apart(solving, table):
@@ -155,6 +155,12 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
     started = time.perf_counter()
     function(*arguments)
     return time.perf_counter() - started
+
+
+def catboost_score(train_file: Path, test_file: Path) -> dict[str, float]:
+    train, test = peers.read(train_file), peers.read(test_file)
+    prediction, taken = peers.predict("CatBoost", train, test)
+    return {"rmse": rmse(prediction - test.iloc[:, -1].to_numpy()), "seconds": taken}
 
 
 def use_model(run: Path, test: Path) -> tuple[float, float]:
